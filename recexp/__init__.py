@@ -1,0 +1,35 @@
+"""Rating-prediction experiments. The names below load on first use, which keeps the CLI quick to start."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from recexp.errors import DivergedError, InputError
+
+if TYPE_CHECKING:
+    from recexp.api import algorithm, compare, load_model, load_ratings, run, save_model
+    from recexp.data.ratings import Pairs, Ratings
+    from recexp.models.base import Model, Params
+
+__version__ = "0.1.0"
+__all__ = [
+    "DivergedError",
+    "InputError",
+    "Model",
+    "Pairs",
+    "Params",
+    "Ratings",
+    "algorithm",
+    "compare",
+    "load_model",
+    "load_ratings",
+    "run",
+    "save_model",
+]
+
+_HOMES = {"Model": "models.base", "Params": "models.base", "Pairs": "data.ratings", "Ratings": "data.ratings"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'recexp' has no attribute {name!r}")
+    return getattr(import_module(f"recexp.{_HOMES.get(name, 'api')}"), name)

@@ -1,0 +1,3 @@
+from recexp.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reading, cleaning, generating and splitting ratings."""

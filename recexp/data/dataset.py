@@ -1,0 +1,142 @@
+"""A dataset's settings, and loading it from wherever they point."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from recexp.data import catalogue, synthetic
+from recexp.data.catalogue import CATALOGUE, SYNTHETIC
+from recexp.data.cleaning import CleanOptions, clean, k_core
+from recexp.data.columns import RATINGS
+from recexp.data.ratings import Ratings, concatenate
+from recexp.data.table import read_table
+from recexp.errors import SettingError, suggest
+from recexp.files import digest
+
+NAMES = (*CATALOGUE, SYNTHETIC)
+_GENERATOR_KEYS = ("users", "items", "ratings", "seed")
+
+
+class DatasetSpec(CleanOptions):
+    name: str | None = None
+    path: str | None = None
+    test_path: str | None = None
+    users: int | None = Field(None, ge=2, le=20_000_000)
+    items: int | None = Field(None, ge=2, le=20_000_000)
+    ratings: int | None = Field(None, ge=10, le=200_000_000)
+    seed: int = Field(0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        """A bare word is a name or a path, and a named dataset brings its scale and cleaning."""
+        if isinstance(given, str):
+            given = {"name": given.lower()} if given.lower() in NAMES else {"path": given}
+        if isinstance(given, dict) and isinstance(name := given.get("name"), str) and name in CATALOGUE:
+            return CATALOGUE[name].options | given
+        return given
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if (self.name is None) == (self.path is None):
+            raise SettingError("a dataset has either `name` or `path`. Give one of them.")
+        if self.name is not None and self.name not in NAMES:
+            raise SettingError(f"unknown dataset {self.name!r}. {suggest(self.name, NAMES)}", "name")
+        if self.name == SYNTHETIC:
+            allowed = {"name", "min_user_ratings", "min_item_ratings", *_GENERATOR_KEYS}
+            for key in self.model_fields_set - allowed:
+                raise SettingError(f"`{key}` does not apply to synthetic data. Remove it.", key)
+            users, items, ratings = self.synthetic_size
+            if ratings > users * items // 2:
+                raise SettingError("`ratings` may be at most half of users × items. Lower it.", "ratings")
+        else:
+            for key in self.model_fields_set & set(_GENERATOR_KEYS):
+                raise SettingError(f"`{key}` applies to `name: synthetic` only. Remove it.", key)
+        return self
+
+    @property
+    def synthetic_size(self) -> tuple[int, int, int]:
+        ratings = self.ratings or (
+            min(self.users * self.items // 10, 40 * self.users) if self.users and self.items else 60_000
+        )
+        side = int((10 * ratings) ** 0.5)
+        return self.users or max(ratings // 50, side), self.items or max(ratings // 200, side), ratings
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """With a test file, `ratings` holds the `n_given_train` training rows and then the test rows."""
+
+    title: str
+    ratings: Ratings
+    n_given_train: int | None = None
+    how_read: str = ""
+    notes: list[str] = field(default_factory=list)
+    repeats: int = 0
+    why_no_times: str = ""
+
+    @cached_property
+    def digest(self) -> str:
+        r = self.ratings
+        ids = (r.user_ids.tolist(), r.item_ids.tolist())
+        return digest(r.user, r.item, r.value, r.time, ids, r.declared_scale, self.n_given_train)
+
+
+def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
+    """Load the dataset; relative paths start at `folder`."""
+    if spec.name == SYNTHETIC:
+        made = synthetic.generate(*spec.synthetic_size, spec.seed)
+        notes: list[str] = []
+        ratings = _filter(made, spec, notes)
+        return Dataset(
+            SYNTHETIC, ratings, how_read=f"synthetic, generated from seed {spec.seed}", notes=notes
+        )
+    test_path = folder / Path(spec.test_path).expanduser() if spec.test_path else None
+    if spec.name:
+        located = catalogue.fetch(spec.name)
+        title = f"{spec.name} (rebuilt)" if located.is_rebuilt else spec.name
+        options = spec.model_copy(update={"member": located.member})
+        return read_dataset(title, located.path, test_path or located.test_path, options)
+    path = folder / Path(spec.path or "").expanduser()
+    if not path.exists():
+        hint = "Check the path" if path.suffix else f"{suggest(path.name, NAMES)} Or give a file's path"
+        raise SettingError(f"no such file or named dataset: {path}. {hint}.", "path")
+    return read_dataset(path.name, path, test_path, spec)
+
+
+def read_dataset(
+    title: str, origin: Path | pd.DataFrame, test: Path | None, options: CleanOptions
+) -> Dataset:
+    table = read_table(origin, RATINGS, options)
+    train = clean(table, options)
+    ratings = _filter(train.ratings, options, table.notes)
+    if test is None:
+        return Dataset(title, ratings, None, table.how_read, table.notes, train.repeats, train.why_no_times)
+    test_table = read_table(test, RATINGS, options)
+    held_out = clean(test_table, options)
+    notes = [f"training file: {note}" for note in table.notes] + [f"test file: {n}" for n in test_table.notes]
+    if (ratings.time is None) != (held_out.ratings.time is None):
+        notes.append("times are not used: only one of the two files has them")
+    return Dataset(
+        title,
+        concatenate(ratings, held_out.ratings),
+        len(ratings),
+        table.how_read,
+        notes,
+        train.repeats + held_out.repeats,
+        train.why_no_times or held_out.why_no_times,
+    )
+
+
+def _filter(ratings: Ratings, options: CleanOptions, notes: list[str]) -> Ratings:
+    core = k_core(ratings, options.min_user_ratings, options.min_item_ratings)
+    if len(core) < len(ratings):
+        notes.append(
+            f"k-core filtering left out {len(ratings) - len(core):,} rating(s), "
+            f"{ratings.n_users - core.n_users:,} user(s) and {ratings.n_items - core.n_items:,} item(s)"
+        )
+    return core

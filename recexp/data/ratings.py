@@ -1,0 +1,178 @@
+"""Ratings as flat arrays of positions, with the ids that the positions stand for."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Groups(NamedTuple):
+    """Rows grouped by user (or item): group g is `start[g]:start[g + 1]` of `other` and `row`."""
+
+    start: np.ndarray
+    other: np.ndarray
+    row: np.ndarray
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of non-negative 32-bit keys. Sorting packed values is several times quicker."""
+    packed = keys.astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(keys), dtype=np.int32)
+    packed.sort()
+    return packed.astype(np.int32)
+
+
+def group_rows(keys: np.ndarray, others: np.ndarray, n_groups: int) -> Groups:
+    row = stable_order(keys)
+    start = np.zeros(n_groups + 1, np.int64)
+    np.cumsum(np.bincount(keys, minlength=n_groups), out=start[1:])
+    return Groups(start, others.take(row), row)
+
+
+def canonical_id(text: str) -> str:
+    """What makes two spellings one id: spaces around it and the way an accent is stored do not count."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def positions_of(wanted: Iterable[str], ids: np.ndarray) -> np.ndarray:
+    """Where each wanted id stands in `ids`, or -1."""
+    position = {canonical_id(text): index for index, text in enumerate(ids)}
+    return np.array([position.get(canonical_id(text), -1) for text in wanted], np.int32)
+
+
+def renumbering(used: np.ndarray, size: int) -> np.ndarray:
+    """New consecutive positions for the positions in `used`, and -1 for the others."""
+    present = np.zeros(size, bool)
+    present[used] = True
+    return np.where(present, np.cumsum(present) - 1, -1).astype(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """What to predict: positions in a model's training ratings (-1 when unseen), and times if known."""
+
+    user: np.ndarray
+    item: np.ndarray
+    time: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    @cached_property
+    def is_known(self) -> np.ndarray:
+        return (self.user >= 0) & (self.item >= 0)
+
+    @cached_property
+    def known(self) -> "Pairs":
+        return self.take(self.is_known)
+
+    def take(self, rows: np.ndarray | slice) -> "Pairs":
+        return Pairs(self.user[rows], self.item[rows], None if self.time is None else self.time[rows])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """Row k says that `user_ids[user[k]]` gave `item_ids[item[k]]` the rating `value[k]`.
+
+    Every id has a rating, ids are in text order, and times are seconds since 1970. Treat the arrays as
+    read-only: trials share them.
+    """
+
+    user: np.ndarray
+    item: np.ndarray
+    value: np.ndarray
+    time: np.ndarray | None
+    user_ids: np.ndarray
+    item_ids: np.ndarray
+    declared_scale: tuple[float, float] | None = None
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __repr__(self) -> str:
+        return f"Ratings({len(self):,} ratings, {self.n_users:,} users, {self.n_items:,} items)"
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_ids)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.value.mean())
+
+    @cached_property
+    def scale(self) -> tuple[float, float]:
+        return self.declared_scale or (float(self.value.min()), float(self.value.max()))
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The distinct rating values, ascending."""
+        return np.unique(self.value)
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        return np.bincount(self.user, minlength=self.n_users)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return np.bincount(self.item, minlength=self.n_items)
+
+    @cached_property
+    def user_means(self) -> np.ndarray:
+        return np.bincount(self.user, self.value, self.n_users) / self.user_counts
+
+    @cached_property
+    def item_means(self) -> np.ndarray:
+        return np.bincount(self.item, self.value, self.n_items) / self.item_counts
+
+    @cached_property
+    def by_user(self) -> Groups:
+        return group_rows(self.user, self.item, self.n_users)
+
+    @cached_property
+    def by_item(self) -> Groups:
+        return group_rows(self.item, self.user, self.n_items)
+
+    def take(self, rows: np.ndarray) -> "Ratings":
+        """These rows alone, knowing nothing of the users and items that only other rows have."""
+        return self.divide(rows, np.empty(0, np.int32))[0]
+
+    def divide(self, rows: np.ndarray, held_out: np.ndarray) -> tuple["Ratings", Pairs]:
+        """`take(rows)`, and the held-out rows as pairs in its positions, without their ratings."""
+        user, item = self.user[rows], self.item[rows]
+        new_user, new_item = renumbering(user, self.n_users), renumbering(item, self.n_items)
+        kept = Ratings(
+            new_user[user],
+            new_item[item],
+            self.value[rows],
+            None if self.time is None else self.time[rows],
+            self.user_ids[new_user >= 0],
+            self.item_ids[new_item >= 0],
+            self.declared_scale,
+        )
+        held = Pairs(self.user, self.item, self.time).take(held_out)
+        return kept, Pairs(new_user[held.user], new_item[held.item], held.time)
+
+    def pair_keys(self) -> np.ndarray:
+        """One number per row that is equal for equal (user, item) pairs."""
+        return self.user.astype(np.int64) * self.n_items + self.item
+
+
+def concatenate(first: Ratings, second: Ratings) -> Ratings:
+    def unite(ids: np.ndarray, more: np.ndarray, old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, ...]:
+        united = np.array(sorted([*ids, *more[positions_of(more, ids) < 0]]), object)
+        return united, np.concatenate([positions_of(ids, united)[old], positions_of(more, united)[new]])
+
+    user_ids, user = unite(first.user_ids, second.user_ids, first.user, second.user)
+    item_ids, item = unite(first.item_ids, second.item_ids, first.item, second.item)
+    time = None if first.time is None or second.time is None else np.concatenate([first.time, second.time])
+    value = np.concatenate([first.value, second.value])
+    return Ratings(user, item, value, time, user_ids, item_ids, first.declared_scale)

@@ -1,0 +1,209 @@
+"""Which rows train, validate and test. No rating's value has a say in it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
+
+from recexp.data.dataset import Dataset
+from recexp.data.ratings import Ratings, renumbering, stable_order
+from recexp.data.times import NotTimesError, parse_times
+from recexp.errors import SettingError
+from recexp.settings import Settings
+
+_KEYS_OF_METHOD = {
+    "kfold": {"folds", "shuffle"},
+    "holdout": {"test"},
+    "temporal": {"test", "test_from", "test_until"},
+    "leave_out": {"n", "pick"},
+    "given": set(),
+}
+_METHOD_KEYS = set().union(*_KEYS_OF_METHOD.values())
+
+
+class SplitSpec(Settings):
+    method: Literal["kfold", "holdout", "temporal", "leave_out", "given"] = "kfold"
+    folds: int = Field(5, ge=2, le=1000)
+    shuffle: bool = True
+    test: float = Field(0.2, gt=0, lt=1)
+    test_from: str | float | None = None
+    test_until: str | float | None = None
+    n: int = Field(1, ge=1)
+    pick: Literal["last", "random"] = "last"
+    validation: float = Field(0.1, ge=0, lt=1)
+    train_fraction: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)] = [1.0]  # noqa: RUF012
+    cold: Literal["keep", "drop"] = "keep"
+    seed: int = Field(0, ge=0)
+
+    @field_validator("train_fraction", mode="before")
+    @classmethod
+    def _as_list(cls, given: Any) -> Any:
+        return given if isinstance(given, list) else [given]
+
+    @model_validator(mode="after")
+    def _keys_suit_method(self) -> Self:
+        for key in sorted(self.model_fields_set & _METHOD_KEYS - _KEYS_OF_METHOD[self.method]):
+            owners = " or ".join(method for method, keys in _KEYS_OF_METHOD.items() if key in keys)
+            raise SettingError(
+                f"`{key}` does not apply to {self.method}. Remove it, or set `method` to {owners}.", key
+            )
+        if self.test_from is not None and "test" in self.model_fields_set:
+            raise SettingError("`test` and `test_from` both say where the test starts. Keep one.", "test")
+        if self.test_until is not None and self.test_from is None:
+            raise SettingError("`test_until` needs `test_from`. Add it.", "test_until")
+        for key in ("test_from", "test_until"):
+            self.moment(key)
+        return self
+
+    def moment(self, key: str) -> float:
+        if (given := getattr(self, key)) is None:
+            return np.inf
+        try:
+            return float(parse_times(pd.Series([given]))[0])
+        except NotTimesError:
+            raise SettingError(f"`{key}` is {given!r}. Write it like 2014-01-08 22:06.", key) from None
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds if self.method == "kfold" else 1
+
+    def resolved(self) -> dict[str, Any]:
+        """The settings that apply to the method."""
+        unused = _METHOD_KEYS - _KEYS_OF_METHOD[self.method] | (
+            {"test"} if self.test_from is not None else set()
+        )
+        return self.model_dump(exclude=unused, exclude_none=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Row numbers in the dataset, ascending. `fit` and `validation` are parts of `train`."""
+
+    train: np.ndarray
+    test: np.ndarray
+    fit: np.ndarray
+    validation: np.ndarray
+    cold_dropped: int
+
+
+def make_fold(data: Dataset, split: SplitSpec, number: int, train_fraction: float = 1.0) -> Fold:
+    """Fold `number`, counted from 1."""
+    ratings = data.ratings
+    train, test = _train_and_test(data, split, number)
+    if not len(train) or not len(test):
+        side = "test" if len(train) else "training"
+        raise SettingError(f"this split of {len(ratings):,} ratings has no {side} rows. Change it.", "split")
+    if train_fraction < 1:  # smaller fractions are subsets of larger ones
+        train = train[_random_share(len(train), train_fraction, (split.seed, 1, number))]
+    is_later = split.method == "temporal" or (
+        split.method == "given"
+        and ratings.time is not None
+        and ratings.time[test].min() >= np.quantile(ratings.time[train], 0.99)
+    )
+    fit, validation = carve_validation(ratings, train, split, number, is_later)
+    kept = _warm(ratings, train, test) if split.cold == "drop" else test
+    if not len(kept):
+        raise SettingError("every test pair has an unseen user or item. Set `cold: keep`.", "split", "cold")
+    return Fold(train, kept, fit, validation, len(test) - len(kept))
+
+
+def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.ndarray, np.ndarray]:
+    ratings, size = data.ratings, len(data.ratings)
+    rows = np.arange(size, dtype=np.int32)
+    if (split.method == "given") != (data.n_given_train is not None):
+        problem = (
+            "`method: given` needs a test file. Add `test_path` to the dataset, or choose another method."
+            if split.method == "given"
+            else "this dataset has its own test file. Use `method: given`, or a dataset without one."
+        )
+        raise SettingError(problem, "split", "method")
+    if ratings.time is None and (split.method == "temporal" or _is_per_user_latest(split)):
+        raise SettingError(f"a {split.method} split needs times, but {data.why_no_times}.", "split", "method")
+    match split.method:
+        case "given":
+            is_test = rows >= data.n_given_train
+        case "kfold":
+            block = (np.arange(size) * split.folds // size).astype(np.int16)
+            if split.shuffle:
+                np.random.default_rng(split.seed).shuffle(block)
+            is_test = block == number - 1
+        case "holdout":
+            is_test = _random_share(size, split.test, (split.seed,))
+        case "leave_out":
+            order = ratings.time if split.pick == "last" else np.random.default_rng(split.seed).random(size)
+            assert order is not None
+            is_test = (_places_from_end(ratings.user, order) < split.n) & (ratings.user_counts > split.n)[
+                ratings.user
+            ]
+        case "temporal":
+            assert ratings.time is not None
+            if split.test_from is not None:
+                is_test = ratings.time >= split.moment("test_from")
+                return rows[~is_test], rows[is_test & (ratings.time < split.moment("test_until"))]
+            is_test = _latest_share(ratings.time, split.test)
+    return rows[~is_test], rows[is_test]
+
+
+def carve_validation(
+    ratings: Ratings, train: np.ndarray, split: SplitSpec, number: int, is_later: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Divide the training rows the way the test rows were divided from them."""
+    if not split.validation:
+        return train, train[:0]
+    if is_later and ratings.time is not None:
+        held = _latest_share(ratings.time[train], split.validation)
+    elif _is_per_user_latest(split) and ratings.time is not None:
+        user = ratings.user[train]
+        place, count = _places_from_end(user, ratings.time[train]), np.bincount(user)[user]
+        lateness = np.where(place + 1 < count, (place + 0.5) / count, np.inf)
+        held = np.zeros(len(train), bool)
+        held[np.argsort(lateness, kind="stable")[: _count(len(train), split.validation)]] = True
+    else:
+        held = _random_share(len(train), split.validation, (split.seed, 2, number))
+    fit, validation = train[~held], train[held]
+    if split.cold == "drop":
+        validation = _warm(ratings, fit, validation)
+    if not len(fit) or not len(validation):
+        problem = (
+            f"{len(train):,} training rows leave none to validate on. Change `validation`; 0 turns it off."
+        )
+        raise SettingError(problem, "split", "validation")
+    return fit, validation
+
+
+def _is_per_user_latest(split: SplitSpec) -> bool:
+    return split.method == "leave_out" and split.pick == "last"
+
+
+def _count(size: int, share: float) -> int:
+    return max(round(size * share), 1)
+
+
+def _random_share(size: int, share: float, seed: tuple[int, ...]) -> np.ndarray:
+    draws = np.random.default_rng(seed).random(size)
+    last = _count(size, share) - 1
+    return draws <= np.partition(draws, last)[last]
+
+
+def _latest_share(time: np.ndarray, share: float) -> np.ndarray:
+    """Rows of one moment stay on one side, so that training is strictly earlier."""
+    first = len(time) - _count(len(time), share)
+    cut = np.partition(time, first)[first]
+    return time >= cut if cut > time.min() else time > cut
+
+
+def _places_from_end(user: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """0 for each user's last row by `order`, 1 for the one before, and so on."""
+    by_order = np.argsort(order, kind="stable")
+    rows = by_order[stable_order(user[by_order])]
+    place = np.empty(len(user), np.int64)
+    place[rows] = np.cumsum(np.bincount(user))[user[rows]] - 1 - np.arange(len(user))
+    return place
+
+
+def _warm(ratings: Ratings, train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    seen_user = renumbering(ratings.user[train], ratings.n_users) >= 0
+    seen_item = renumbering(ratings.item[train], ratings.n_items) >= 0
+    return held_out[seen_user[ratings.user[held_out]] & seen_item[ratings.item[held_out]]]

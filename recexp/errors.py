@@ -1,0 +1,40 @@
+"""The errors that recexp raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A bad spec, file or argument. The message names the place and the fix."""
+
+
+class SettingError(InputError):
+    """A bad setting, with the path of keys to it, so that a spec can add the line."""
+
+    def __init__(self, message: str, *keys: str | int) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class DivergedError(ArithmeticError):
+    """Training blew up, so the model has no score."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them all."""
+    by_lower = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), by_lower, n=1)
+    return (
+        f"Did you mean '{by_lower[close[0]]}'?" if close else f"Choose from: {', '.join(by_lower.values())}."
+    )
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra. In recexp's folder, run: pip install '.[{extra}]'"
+        ) from error

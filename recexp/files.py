@@ -1,0 +1,80 @@
+"""Files that are either whole or absent, and archives of arrays with a JSON header."""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+PARTIAL_SUFFIX = ".recexp-partial"
+_HEADER = "header.json"
+
+
+class DamagedFileError(Exception):
+    """An archive that is cut short, altered or not ours."""
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as stream:
+        stream.write(text.encode())
+
+
+def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(_HEADER, json.dumps(header), zipfile.ZIP_DEFLATED, compresslevel=1)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and arrays, verified by the zip checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = dict(json.loads(archive.read(_HEADER)))
+            arrays = {}
+            for name in archive.namelist():
+                if name != _HEADER:
+                    with archive.open(name) as member:
+                        arrays[name.removesuffix(".npy")] = np.lib.format.read_array(
+                            member, allow_pickle=False
+                        )
+                        if member.read(1):
+                            raise ValueError(f"{name} is longer than its array")
+    except Exception as error:  # a flipped byte can surface as almost any error of zipfile, zlib or numpy
+        raise DamagedFileError(str(error)) from error
+    return header, arrays
+
+
+def digest(*parts: Any) -> str:
+    """A short fingerprint of arrays and JSON values."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).data)
+        else:
+            state.update(json.dumps(part, sort_keys=True).encode())
+    return state.hexdigest()[:20]

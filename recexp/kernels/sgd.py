@@ -1,0 +1,183 @@
+"""Stochastic gradient descent: Algorithm 1 of Ruan and Lin, and SVD++."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recexp.kernels.jit import inlined, kernel
+from recexp.kernels.simd import LANES, add_scaled, dot, load, prefetch, store, total, zero
+
+_AHEAD = 6
+
+
+class Steps(NamedTuple):
+    """Learning rates, and what is kept of each term per step: 1 - rate × regularisation."""
+
+    user_bias_rate: np.float32
+    user_bias_keep: np.float32
+    item_bias_rate: np.float32
+    item_bias_keep: np.float32
+    user_rate: np.float32
+    user_keep: np.float32
+    item_rate: np.float32
+    item_keep: np.float32
+    link_rate: np.float32
+    link_keep: np.float32
+    weight_rate: np.float32
+    weight_keep: np.float32
+    weight_pull: np.float32
+
+
+class Links(NamedTuple):
+    """For pair k, `start[k]:start[k + 1]` lists its rated neighbours: a slot in the table, and a residual."""
+
+    start: np.ndarray
+    slot: np.ndarray
+    residual: np.ndarray
+
+
+@kernel
+def sgd_epoch(
+    user: np.ndarray,
+    item: np.ndarray,
+    target: np.ndarray,
+    weighted_mean: float,
+    user_bias: np.ndarray,
+    item_bias: np.ndarray,
+    user_factors: np.ndarray,
+    item_factors: np.ndarray,
+    links: Links | None,
+    link_weights: np.ndarray,
+    user_weights: np.ndarray | None,
+    steps: Steps,
+) -> float:
+    """One pass in the given order. Returns the squared errors, each taken just before its update.
+
+    Without `links` there is no neighbour term, and without `user_weights` the three weights are 1;
+    numba compiles those branches away.
+    """
+    width, last, squared = user_factors.shape[1], len(target) - 1, 0.0
+    for row in range(len(target)):
+        coming = np.uint64(min(row + _AHEAD, last))
+        coming_p, coming_q = user[coming] * width, item[coming] * width
+        u, i = np.uint32(user[row]), np.uint32(item[row])
+        p_at, q_at = u * width, i * width
+        bias_part = weighted_mean + user_bias[u] + item_bias[i]
+        factor_part = dot(user_factors, p_at, item_factors, q_at, width)
+        link_part = np.float32(0)
+        if links is not None:
+            first, end = np.uint64(links.start[row]), np.uint64(links.start[row + 1])
+            link = first
+            while link < end:
+                link_part += link_weights[links.slot[link]] * links.residual[link]
+                link += np.uint64(1)
+        if user_weights is not None:
+            bias_part *= user_weights[u, 0]
+            factor_part *= user_weights[u, 1]
+            link_part *= user_weights[u, 2]
+        error = target[row] - bias_part - link_part - factor_part
+        squared += error * error
+
+        user_bias[u] = steps.user_bias_keep * user_bias[u] + steps.user_bias_rate * error
+        item_bias[i] = steps.item_bias_keep * item_bias[i] + steps.item_bias_rate * error
+        user_step, item_step, products, k = steps.user_rate * error, steps.item_rate * error, zero(), 0
+        while k < width:
+            prefetch(user_factors, coming_p + k)
+            prefetch(item_factors, coming_q + k)
+            q = load(item_factors, q_at + k)
+            p = load(user_factors, p_at + k) * steps.user_keep + q * user_step
+            q = q * steps.item_keep + p * item_step
+            store(user_factors, p_at + k, p)
+            store(item_factors, q_at + k, q)
+            products = products + p * q
+            k += LANES
+        link_part = np.float32(0)
+        if links is not None:
+            link = first
+            while link < end:
+                slot, residual = links.slot[link], links.residual[link]
+                weight = steps.link_keep * link_weights[slot] + steps.link_rate * error * residual
+                link_weights[slot] = weight
+                link_part += weight * residual
+                link += np.uint64(1)
+        if user_weights is not None:
+            keep, pull, step = steps.weight_keep, steps.weight_pull, steps.weight_rate * error
+            bias_part = weighted_mean + user_bias[u] + item_bias[i]
+            user_weights[u, 0] = keep * user_weights[u, 0] + pull + step * bias_part
+            user_weights[u, 1] = keep * user_weights[u, 1] + pull + step * total(products)
+            user_weights[u, 2] = keep * user_weights[u, 2] + pull + step * link_part
+    return squared
+
+
+@inlined
+def _add_implicit_sum(
+    item: np.ndarray, first: int, end: int, implicit_factors: np.ndarray, out: np.ndarray, at: int
+) -> float:
+    width, norm = implicit_factors.shape[1], np.float32(1 / np.sqrt(end - first))
+    for row in range(first, end):
+        add_scaled(out, at, norm, implicit_factors, item[row] * width, width)
+    return norm
+
+
+@kernel
+def add_implicit_sums(
+    start: np.ndarray, item: np.ndarray, implicit_factors: np.ndarray, out: np.ndarray
+) -> None:
+    """Add to each user's row the sum of the rated items' rows, over the root of their number."""
+    for u in range(len(start) - 1):
+        _add_implicit_sum(item, start[u], start[u + 1], implicit_factors, out, u * out.shape[1])
+
+
+@kernel
+def svdpp_epoch(
+    start: np.ndarray,
+    item: np.ndarray,
+    target: np.ndarray,
+    user_bias: np.ndarray,
+    item_bias: np.ndarray,
+    user_factors: np.ndarray,
+    item_factors: np.ndarray,
+    implicit_factors: np.ndarray,
+    implicit_sums: np.ndarray,
+    steps: Steps,
+) -> float:
+    """One pass, user by user, with the same result as updating every implicit row after every rating.
+
+    A rating moves all of its user's implicit rows alike, so their sum is followed instead, and the
+    rows catch up once the user is done.
+    """
+    width, squared = user_factors.shape[1], 0.0
+    before, now = 0, width  # the two rows of `implicit_sums`
+    for u in range(len(start) - 1):
+        first, end, p_at = start[u], start[u + 1], u * width
+        for k in range(0, 2 * width, LANES):
+            store(implicit_sums, k, 0)
+        norm = _add_implicit_sum(item, first, end, implicit_factors, implicit_sums, before)
+        add_scaled(implicit_sums, now, 1, implicit_sums, before, width)
+        for row in range(first, end):
+            i = np.uint32(item[row])
+            q_at = i * width
+            liking = dot(user_factors, p_at, item_factors, q_at, width)
+            liking += dot(implicit_sums, now, item_factors, q_at, width)
+            error = target[row] - user_bias[u] - item_bias[i] - liking
+            squared += error * error
+            user_bias[u] = steps.user_bias_keep * user_bias[u] + steps.user_bias_rate * error
+            item_bias[i] = steps.item_bias_keep * item_bias[i] + steps.item_bias_rate * error
+            user_step, item_step = steps.user_rate * error, steps.item_rate * error
+            for k in range(0, width, LANES):
+                p, q, z = (
+                    load(user_factors, p_at + k),
+                    load(item_factors, q_at + k),
+                    load(implicit_sums, now + k),
+                )
+                store(user_factors, p_at + k, p * steps.user_keep + q * user_step)
+                store(item_factors, q_at + k, q * steps.item_keep + (p + z) * item_step)
+                store(implicit_sums, now + k, z * steps.item_keep + q * item_step)
+        kept = np.float32(np.float64(steps.item_keep) ** (end - first))
+        add_scaled(implicit_sums, now, -kept, implicit_sums, before, width)
+        for row in range(first, end):
+            y_at = item[row] * width
+            for k in range(0, width, LANES):
+                moved = load(implicit_factors, y_at + k) * kept + load(implicit_sums, now + k) * norm
+                store(implicit_factors, y_at + k, moved)
+    return squared

@@ -1,0 +1,50 @@
+"""The two models that every other one has to beat."""
+
+import numpy as np
+from pydantic import Field
+
+from recexp.data.ratings import Pairs, Ratings
+from recexp.models.base import Explanation, Model, Params
+from recexp.models.biases import DAMPING, Biases, damped_biases, with_newcomer
+
+
+class Mean(Model):
+    """The training mean."""
+
+    def learn(self, train: Ratings) -> None:
+        self.mean = train.mean
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        return np.full(len(pairs), self.mean)
+
+    def unclipped(self, pairs: Pairs) -> np.ndarray:
+        return self.score(pairs)  # it needs no ids, so it needs no fallback
+
+
+class BaselineParams(Params):
+    damping: float = Field(DAMPING, ge=0, description="added to each user's and item's count")
+
+
+class Baseline(Model):
+    """The mean plus damped user and item biases."""
+
+    Params = BaselineParams
+
+    def learn(self, train: Ratings) -> None:
+        self.biases = damped_biases(train, self.params.damping)
+
+    @property
+    def fallback(self) -> Biases:
+        return self.biases
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        return self.biases.predict(pairs)
+
+    def score_users(self, users: np.ndarray) -> np.ndarray:
+        return np.add.outer(self.biases.mean + self.biases.user[users], self.biases.item)
+
+    def explain_scores(self, pairs: Pairs) -> Explanation:
+        return Explanation({"baseline": self.score(pairs)})
+
+    def learn_new_user(self, newcomer: Ratings) -> None:
+        self.biases = with_newcomer(self.biases, newcomer, self.params.damping)
