@@ -22,6 +22,10 @@ class DivergedError(ArithmeticError):
     """Training blew up, so the model has no score."""
 
 
+class RunStoppedError(RuntimeError):
+    """A run could not go on. What had finished is saved."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them all."""
     by_lower = {name.lower(): name for name in known}

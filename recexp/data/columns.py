@@ -20,7 +20,7 @@ _NAMES = {
     "trustee": "trustee trusted target to followee retweeted retweetedusername retweeteduser friend",
     "count": "count n retweets retweetcount weight trust value",
 }
-_SMALLEST_EPOCH = 1e7
+SMALLEST_EPOCH = 1e7
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 Choice = Mapping[str, str | int]
@@ -77,7 +77,7 @@ def count_known_names(row: Sequence[str], shape: Shape, chosen: Choice) -> int:
 def _holds_ratings(sample: Sequence[Sequence[str]], column: int) -> bool:
     numbers = [as_number(row[column]) for row in sample if column < len(row)]
     sizes = [abs(number) for number in numbers if number is not None]
-    return bool(sizes) and median(sizes) < _SMALLEST_EPOCH
+    return bool(sizes) and median(sizes) < SMALLEST_EPOCH
 
 
 def assign_columns(

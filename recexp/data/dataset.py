@@ -21,6 +21,13 @@ NAMES = (*CATALOGUE, SYNTHETIC)
 _GENERATOR_KEYS = ("users", "items", "ratings", "seed")
 
 
+def dataset_keys(given: Any) -> Any:
+    """A bare word is a name or a path."""
+    if isinstance(given, str):
+        return {"name": given.lower()} if given.lower() in NAMES else {"path": given}
+    return given
+
+
 class DatasetSpec(CleanOptions):
     name: str | None = None
     path: str | None = None
@@ -33,9 +40,8 @@ class DatasetSpec(CleanOptions):
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, given: Any) -> Any:
-        """A bare word is a name or a path, and a named dataset brings its scale and cleaning."""
-        if isinstance(given, str):
-            given = {"name": given.lower()} if given.lower() in NAMES else {"path": given}
+        """A named dataset brings its scale and cleaning."""
+        given = dataset_keys(given)
         if isinstance(given, dict) and isinstance(name := given.get("name"), str) and name in CATALOGUE:
             return CATALOGUE[name].options | given
         return given
@@ -59,6 +65,10 @@ class DatasetSpec(CleanOptions):
         return self
 
     @property
+    def has_test_file(self) -> bool:
+        return self.test_path is not None or (self.name in CATALOGUE and CATALOGUE[self.name].url is None)
+
+    @property
     def synthetic_size(self) -> tuple[int, int, int]:
         ratings = self.ratings or (
             min(self.users * self.items // 10, 40 * self.users) if self.users and self.items else 60_000
@@ -79,11 +89,18 @@ class Dataset:
     repeats: int = 0
     why_no_times: str = ""
 
+    @property
+    def whole(self) -> Ratings:
+        """Every pair once: one that both files have keeps the test file's rating."""
+        if self.n_given_train is None:
+            return self.ratings
+        return self.ratings.take(~pd.Series(self.ratings.pair_keys()).duplicated(keep="last").to_numpy())
+
     @cached_property
     def digest(self) -> str:
         r = self.ratings
         ids = (r.user_ids.tolist(), r.item_ids.tolist())
-        return digest(r.user, r.item, r.value, r.time, ids, r.declared_scale, self.n_given_train)
+        return digest(r.user, r.item, r.value, r.time, ids, self.n_given_train)
 
 
 def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:

@@ -128,7 +128,13 @@ def _find_start(rows: list[list[str]], shape: Shape, chosen: Choice) -> tuple[in
     first = wide[0]
     # Unknown names make a header only where a column below them holds numbers and is meant to.
     below = [rows[k] for k in wide[1:]]
-    if "rating" in shape.required and not has_number(rows[first]) and all(map(has_number, below[:1])):
+    if "rating" in shape.required:
+        numbers_follow = all(map(has_number, below[:1]))
+    else:
+        numbers_follow = len(below) >= 5 and all(
+            as_number(cell) is not None for row in below for cell in row[:2]
+        )
+    if numbers_follow and not has_number(rows[first]):
         return first, first + 1
     # A row of full width with empty cells is data to be checked, not a title.
     while first and sum(map(bool, rows[first - 1])) > 1 and not rows[first - 1][0].startswith(("#", "%")):

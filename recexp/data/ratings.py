@@ -7,6 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+
+RARE_BELOW = 10
 
 
 class Groups(NamedTuple):
@@ -89,6 +92,7 @@ class Ratings:
     user_ids: np.ndarray
     item_ids: np.ndarray
     declared_scale: tuple[float, float] | None = None
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.value)
@@ -115,7 +119,7 @@ class Ratings:
     @cached_property
     def levels(self) -> np.ndarray:
         """The distinct rating values, ascending."""
-        return np.unique(self.value)
+        return np.sort(pd.unique(self.value))
 
     @cached_property
     def user_counts(self) -> np.ndarray:
@@ -166,13 +170,18 @@ class Ratings:
         return self.user.astype(np.int64) * self.n_items + self.item
 
 
-def concatenate(first: Ratings, second: Ratings) -> Ratings:
-    def unite(ids: np.ndarray, more: np.ndarray, old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, ...]:
-        united = np.array(sorted([*ids, *more[positions_of(more, ids) < 0]]), object)
-        return united, np.concatenate([positions_of(ids, united)[old], positions_of(more, united)[new]])
+def unite_ids(
+    ids: np.ndarray, rows: np.ndarray, more_ids: np.ndarray, more_rows: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """One list of ids for two, and both sets of rows as positions in it."""
+    united = np.array(sorted([*ids, *more_ids[positions_of(more_ids, ids) < 0]]), object)
+    return united, positions_of(ids, united)[rows], positions_of(more_ids, united)[more_rows]
 
-    user_ids, user = unite(first.user_ids, second.user_ids, first.user, second.user)
-    item_ids, item = unite(first.item_ids, second.item_ids, first.item, second.item)
+
+def concatenate(first: Ratings, second: Ratings) -> Ratings:
+    user_ids, *users = unite_ids(first.user_ids, first.user, second.user_ids, second.user)
+    item_ids, *items = unite_ids(first.item_ids, first.item, second.item_ids, second.item)
+    user, item = np.concatenate(users), np.concatenate(items)
     time = None if first.time is None or second.time is None else np.concatenate([first.time, second.time])
     value = np.concatenate([first.value, second.value])
     return Ratings(user, item, value, time, user_ids, item_ids, first.declared_scale)

@@ -13,14 +13,14 @@ from recexp.data.times import NotTimesError, parse_times
 from recexp.errors import SettingError
 from recexp.settings import Settings
 
-_KEYS_OF_METHOD = {
+KEYS_OF_METHOD = {
     "kfold": {"folds", "shuffle"},
     "holdout": {"test"},
     "temporal": {"test", "test_from", "test_until"},
     "leave_out": {"n", "pick"},
     "given": set(),
 }
-_METHOD_KEYS = set().union(*_KEYS_OF_METHOD.values())
+METHOD_KEYS = set().union(*KEYS_OF_METHOD.values())
 
 
 class SplitSpec(Settings):
@@ -44,8 +44,8 @@ class SplitSpec(Settings):
 
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:
-        for key in sorted(self.model_fields_set & _METHOD_KEYS - _KEYS_OF_METHOD[self.method]):
-            owners = " or ".join(method for method, keys in _KEYS_OF_METHOD.items() if key in keys)
+        for key in sorted(self.model_fields_set & METHOD_KEYS - KEYS_OF_METHOD[self.method]):
+            owners = " or ".join(method for method, keys in KEYS_OF_METHOD.items() if key in keys)
             raise SettingError(
                 f"`{key}` does not apply to {self.method}. Remove it, or set `method` to {owners}.", key
             )
@@ -71,7 +71,7 @@ class SplitSpec(Settings):
 
     def resolved(self) -> dict[str, Any]:
         """The settings that apply to the method."""
-        unused = _METHOD_KEYS - _KEYS_OF_METHOD[self.method] | (
+        unused = METHOD_KEYS - KEYS_OF_METHOD[self.method] | (
             {"test"} if self.test_from is not None else set()
         )
         return self.model_dump(exclude=unused, exclude_none=True)

@@ -51,6 +51,8 @@ class Table:
     columns: dict[str, pd.Series]
     place_of: Callable[[int], str]
     how_read: str
+    width: int
+    has_header: bool
     notes: list[str] = field(default_factory=list)
 
     def refuse(self, row: int, problem: str) -> InputError:
@@ -163,7 +165,14 @@ def _from_text(source: str, data: bytes, shape: Shape, options: ReadOptions) -> 
     separator = {"\t": "tabs", WHITESPACE: "spaces"}.get(layout.separator, repr(layout.separator))
     columns = _describe(position, layout.header)
     how_read = f"separated by {separator}, {'a' if layout.header else 'no'} header; {columns}"
-    table = Table(source, text.read(), lambda row: f"line {text.line_of(row)}", how_read)
+    table = Table(
+        source,
+        text.read(),
+        lambda row: f"line {text.line_of(row)}",
+        how_read,
+        layout.width,
+        bool(layout.header),
+    )
     if layout.titles:
         table.notes.append(f"{len(layout.titles)} line(s) above the table skipped: {layout.titles[0][:40]!r}")
     if by_order:
@@ -182,7 +191,7 @@ def _from_frame(source: str, frame: pd.DataFrame, shape: Shape, options: ReadOpt
     columns = {role: cells if role in NUMERIC_ROLES else as_text(cells) for role, cells in columns.items()}
     described = _describe(position, header)
     notes = [_order_note(described, True)] if by_order else []
-    return Table(source, columns, lambda row: f"row {row + 1}", described, notes)
+    return Table(source, columns, lambda row: f"row {row + 1}", described, len(header), True, notes)
 
 
 def as_text(cells: pd.Series) -> pd.Series:

@@ -16,14 +16,28 @@ def pair_products(
 
 
 @kernel
-def best_columns(scores: np.ndarray, columns: np.ndarray, best: np.ndarray) -> None:
-    """Fill `columns` and `best`, which starts at -inf, with each row's top scores. Ties go to the left."""
+def best_columns(
+    scores: np.ndarray,
+    user: np.ndarray,
+    start: np.ndarray,
+    rated: np.ndarray,
+    is_barred: np.ndarray,
+    columns: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """Each row's top scores among the columns that are neither barred nor rated. Ties go to the left.
+
+    `best` starts at -inf, and stays so where there are too few.
+    """
     last = best.shape[1] - 1
     for row in range(scores.shape[0]):
+        if user[row] >= 0:
+            for k in range(start[user[row]], start[user[row] + 1]):
+                scores[row, rated[k]] = -np.inf
         floor = best[row, last]
         for column in range(scores.shape[1]):
             score = scores[row, column]
-            if score > floor:
+            if score > floor and not is_barred[column]:
                 place = last
                 while place and best[row, place - 1] < score:
                     best[row, place], columns[row, place] = best[row, place - 1], columns[row, place - 1]

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
 from recexp.data.ratings import Pairs, Ratings
 from recexp.errors import DivergedError, InputError
 from recexp.models.biases import Biases, damped_biases
-from recexp.models.context import Context, Needs, alone
+from recexp.models.context import Context, Needs, alone, one_blas_thread
 from recexp.settings import Settings
 
 if TYPE_CHECKING:
@@ -34,6 +33,7 @@ class Size(NamedTuple):
     users: int
     items: int
     ratings: int
+    levels: int = 0  # distinct rating values
 
 
 @dataclass
@@ -43,6 +43,10 @@ class Explanation:
     parts: dict[str, np.ndarray]
     figures: dict[str, np.ndarray] = field(default_factory=dict)
     neighbours: list[list[tuple[str, float]]] | None = None
+
+
+def nearest_level(levels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, scores, side="right")]
 
 
 class Model:
@@ -102,8 +106,11 @@ class Model:
 
     def median(self, pairs: Pairs, scores: np.ndarray) -> np.ndarray:
         """With noise that is symmetric around the score, the median is the nearest rating in use."""
-        levels = self.train.levels
-        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, scores, side="right")]
+        return nearest_level(self.train.levels, scores)
+
+    def interval(self, pairs: Pairs, coverage: float) -> tuple[np.ndarray, np.ndarray]:
+        """Bounds that should hold this share of the ratings."""
+        raise InputError(f"{self.name} gives no intervals. BayesMF does.")
 
     def learn_new_user(self, newcomer: Ratings) -> None:
         """Extend the state to the last user of `train`, whose rows `newcomer` holds. By default: fit again."""
@@ -120,11 +127,11 @@ class Model:
     ) -> Self:
         """Learn from `train`, for at most `epochs` epochs. Raises `DivergedError` if training blows up."""
         if context is None:
-            with threadpool_limits(1):  # BLAS sums depend on the number of threads
+            with one_blas_thread():
                 return self.fit(train, alone(), epochs, after_epoch)
         if not isinstance(train, Ratings):
             raise InputError("`fit` takes Ratings. Make them with recexp.load_ratings(frame_or_path).")
-        self.check_size(Size(train.n_users, train.n_items, len(train)))
+        self.check_size(Size(train.n_users, train.n_items, len(train), len(train.levels)))
         self.train, self.context, self.curve = train, context, []
         self.__dict__.pop("fallback", None)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -196,11 +203,12 @@ class Model:
         times: Iterable[Any] | None = None,
         *,
         explain: bool = False,
+        interval: float | None = None,
     ) -> "pd.DataFrame":
-        """A row per pair of ids, in order: `user, item, prediction, fallback`."""
+        """A row per pair of ids, in order: `user, item, prediction, fallback`, and `low, high` with `interval`."""
         from recexp.models.serving import predict_ids
 
-        return predict_ids(self._fitted(), users, items, times, explain)
+        return predict_ids(self.require_fitted(), users, items, times, explain, interval)
 
     def recommend(
         self,
@@ -213,9 +221,9 @@ class Model:
         """`user, rank, item, score` for these users (default: all), or for a new user's `{item: rating}`."""
         from recexp.models.serving import recommend
 
-        return recommend(self._fitted(), users, top, ratings, min_ratings)
+        return recommend(self.require_fitted(), users, top, ratings, min_ratings)
 
-    def _fitted(self) -> Self:
+    def require_fitted(self) -> Self:
         if not hasattr(self, "train"):
             raise InputError(f"this {self.name} is not fitted. Call `fit` first.")
         return self

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,9 @@ Block = tuple[int, int]
 
 def blocks_of(cumulative_work: np.ndarray, smallest: int, most: int = 64) -> list[Block]:
     """Ranges of rows with about equal work. They never depend on the number of cores."""
-    count = int(np.clip(cumulative_work[-1] // smallest, 1, most))
+    count = (
+        min(1 << int(cumulative_work[-1] // smallest).bit_length() >> 1, most) or 1
+    )  # a power of two shares out evenly
     cuts = np.searchsorted(cumulative_work, np.arange(1, count) * (cumulative_work[-1] / count))
     edges = sorted({0, *cuts.tolist(), len(cumulative_work) - 1})
     return list(zip(edges, edges[1:], strict=False))
@@ -29,10 +31,10 @@ def blocks_of(cumulative_work: np.ndarray, smallest: int, most: int = 64) -> lis
 class Cores:
     """A fixed number of cores. Each running trial holds one, and may borrow those that are idle."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, held: int = 0) -> None:
         self.count = count
         self.stopped = False
-        self._idle = threading.Semaphore(count)
+        self._idle = threading.Semaphore(count - held)
         self._helpers = ThreadPoolExecutor(max(count - 1, 1))
 
     @contextmanager
@@ -83,49 +85,67 @@ class Cores:
         return results
 
 
+class Demand(NamedTuple):
+    """What all the trials on one training set want of a part."""
+
+    depths: list[int]
+    trials: int
+
+
+def total_demand(needs_per_trial: Iterable[Needs]) -> dict[Hashable, Demand]:
+    depths = defaultdict(list)
+    for needs in needs_per_trial:
+        for key, depth in needs.items():
+            depths[key].append(depth)
+    return {key: Demand(sorted(set(asked)), len(asked)) for key, asked in depths.items()}
+
+
 @dataclass
 class _Part:
     depths: list[int]
-    value: Any
-    seconds: float
+    trials_left: int
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    value: Any = None
+    seconds: float | None = None
 
 
 class SharedParts:
     """Parts built from one training set: each once, for all depths asked for, and kept while needed."""
 
-    def __init__(self, expected: Sequence[Needs] = ()) -> None:
-        self._users = Counter(key for needs in expected for key in needs)
-        self._depths: dict[Hashable, set[int]] = defaultdict(set)
-        for needs in expected:
-            for key, depth in needs.items():
-                self._depths[key].add(depth)
+    def __init__(self) -> None:
         self._parts: dict[Hashable, _Part] = {}
-        self._locks = {key: threading.Lock() for key in self._users}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def serving(self, demand: Mapping[Hashable, Demand]) -> Iterator[None]:
+        with self._lock:
+            for key, wanted in demand.items():
+                if key not in self._parts or self._parts[key].depths != wanted.depths:
+                    self._parts[key] = _Part(*wanted)
+        try:
+            yield
+        finally:
+            with self._lock:
+                for key in demand.keys() & self._parts.keys():
+                    self._parts[key].trials_left -= 1
+                    if not self._parts[key].trials_left:
+                        del self._parts[key]
 
     def get(self, key: Hashable, depth: int, build: Callable[[list[int]], Any], cores: Cores) -> _Part:
-        def timed(depths: list[int]) -> _Part:
-            began = time.perf_counter()
-            return _Part(depths, build(depths), time.perf_counter() - began)
-
-        if depth not in self._depths.get(key, ()):
-            return timed([depth])
-        lock = self._locks[key]
-        if not lock.acquire(blocking=False):
-            with cores.lending_mine(), lock:  # wait for the builder, who can use this core meanwhile
+        part = self._parts.get(key)
+        if part is None or depth not in part.depths:
+            part = _Part([depth], 1)
+        while not part.lock.acquire(blocking=False):
+            with cores.lending_mine(), part.lock:  # wait for the builder, who can use this core meanwhile
                 pass
-            return self.get(key, depth, build, cores)
         try:
-            if key not in self._parts:
-                self._parts[key] = timed(sorted(self._depths[key]))
-            return self._parts[key]
+            if part.seconds is None:
+                began = time.perf_counter()
+                part.value = build(part.depths)
+                part.seconds = time.perf_counter() - began
+            return part
         finally:
-            lock.release()
-
-    def release(self, needs: Needs) -> None:
-        for key in needs.keys() & self._locks.keys():
-            self._users[key] -= 1
-            if self._users[key] <= 0:
-                self._parts.pop(key, None)
+            part.lock.release()
 
 
 @dataclass
@@ -147,16 +167,22 @@ class Context:
         began, may_borrow, self.may_borrow = time.perf_counter(), self.may_borrow, True
         part = self.parts.get(key, depth, build, self.cores)
         self.may_borrow = may_borrow
-        self.shared_seconds += part.seconds
+        self.shared_seconds += part.seconds or 0
         self.seconds_on_shared += time.perf_counter() - began
         return part.value, part.depths
 
 
 def alone(jobs: int | None = None) -> Context:
     """The context of a model used outside a run: the caller's core, and the others to borrow."""
-    cores = Cores(jobs or usable_cores())
-    cores._idle.acquire()
-    return Context(cores)
+    return Context(Cores(jobs or usable_cores(), held=1))
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """BLAS sums depend on the number of threads, and its threads would compete with the trials."""
+    import scipy.linalg  # noqa: F401  (threadpoolctl limits only the libraries that are loaded)
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
 
 
 def usable_cores() -> int:

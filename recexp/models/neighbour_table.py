@@ -8,7 +8,7 @@ from pydantic import Field
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.neighbours import find_links, make_scratch, top_neighbours
 from recexp.kernels.sgd import Links
-from recexp.kernels.similarity import CORATED_COSINE, Rated
+from recexp.kernels.similarity import CORATED_COSINE, Measure, Rated
 from recexp.models.base import Params, Size
 from recexp.models.biases import DAMPING, Biases, damped_biases, mean_biases, with_newcomer
 from recexp.models.context import Block, Context, Needs
@@ -49,15 +49,18 @@ class NeighbourTable(NamedTuple):
 
 
 def neighbour_table(side: Side, params: TableParams, context: Context) -> NeighbourTable:
+    def build(depths: list[int]) -> NeighbourTable:
+        measure = plain_measure(CORATED_COSINE, len(side.ids))._replace(shrinkage=float(params.shrinkage))
+        return top_neighbours_of(side, measure, side.centred_on_users(), depths[-1], context)
+
     [(key, depth)] = params.table_needs(side.by_user).items()
-    table, _ = context.shared(key, depth, lambda depths: _build(side, params.shrinkage, depths[-1], context))
-    return table.first(depth)
+    return context.shared(key, depth, build)[0].first(depth)
 
 
-def _build(side: Side, shrinkage: float, depth: int, context: Context) -> NeighbourTable:
-    n_items, centred = len(side.ids), side.centred_on_users()
-    raters, rated = with_values(side.raters, centred), with_values(side.rated, centred)
-    measure = plain_measure(CORATED_COSINE, n_items)._replace(shrinkage=float(shrinkage))
+def top_neighbours_of(
+    side: Side, measure: Measure, values: np.ndarray, depth: int, context: Context
+) -> NeighbourTable:
+    n_items, raters, rated = len(side.ids), with_values(side.raters, values), with_values(side.rated, values)
     depth, counts = min(depth, n_items), np.zeros(n_items, np.int64)
 
     def build_block(block: Block) -> tuple[np.ndarray, np.ndarray]:

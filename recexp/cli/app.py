@@ -1,0 +1,295 @@
+"""The commands and their options. Each imports its work late, so that `--help` stays quick."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from recexp import __version__
+from recexp.errors import DivergedError, InputError, RunStoppedError
+
+app = typer.Typer(
+    help="Run rating-prediction experiments from a YAML spec, and compare their results.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+SpecFile = Annotated[Path, Argument(metavar="SPEC.yaml", show_default=False)]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `recexp fit` wrote.")]
+Folder = Annotated[
+    Path | None, Option("--out", metavar="DIR", help="The results folder. [default: results/<name>]")
+]
+OutFile = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help=".csv, .parquet or .xlsx. [default: CSV on standard output]"),
+]
+Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="J", help="Cores to use. [default: all]")]
+OtherData = Annotated[
+    str | None, Option("--dataset", metavar="NAME_OR_PATH", help="Replace the spec's dataset.")
+]
+SpecChanges = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the spec: split.folds=10, K=[5,10].")
+]
+ReadChanges = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="How to read the file: sep=';', encoding=cp1252, columns.user=2."
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Plugin = Annotated[str | None, Option(metavar="FILE.py:Class", help="The plug-in that made the model.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"recexp {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    spec: SpecFile,
+    out: Folder = None,
+    jobs: Jobs = None,
+    dataset: OtherData = None,
+    changes: SpecChanges = None,
+    force: Annotated[bool, Option("--force", help="Recompute trials that are already stored.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List the trials and the memory estimate only.")
+    ] = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    figures: Annotated[bool, Option(help="Draw figures into the folder.")] = True,
+) -> None:
+    """Run a spec's trials; stored ones are reused."""
+    from recexp.cli import experiments
+
+    checked = experiments.read_spec(spec, changes, dataset)
+    if dry_run:
+        experiments.dry_run(checked, out, force)
+    else:
+        raise typer.Exit(experiments.run(checked, out, experiments.Options(jobs, force, scheduler, figures)))
+
+
+@app.command()
+def compare(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Results folders, or folders above them.")],
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="mae, rmse, mse, nmae, fcp, precision, recall or ndcg. [default: the spec's select_by, mae]",
+        ),
+    ] = None,
+    form: Annotated[
+        Literal["table", "csv", "markdown", "latex"], Option("--format", help="How to print it.")
+    ] = "table",
+    every: Annotated[bool, Option("--all", help="Show every configuration.")] = False,
+    against: Annotated[
+        str | None, Option(metavar="LABEL", help="Test against this row, not the best.")
+    ] = None,
+    slices: Annotated[
+        bool, Option("--slices", help="Add the error on cold, rare and heavy users and items.")
+    ] = False,
+    cutoff: Annotated[int, Option(metavar="N", help="For precision, recall and ndcg.")] = 10,
+    relevant: Annotated[
+        float | None, Option(metavar="RATING", help="The least relevant rating. [default: 3/4 up the scale]")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Also export the rows' test predictions.")
+    ] = None,
+) -> None:
+    """Rank stored results, per dataset and split."""
+    from recexp.cli import comparing
+
+    comparing.compare(
+        paths, comparing.Question(metric, every, against, cutoff, relevant), form, slices, report, predictions
+    )
+
+
+@app.command()
+def inspect(
+    dataset: Annotated[str, Argument(metavar="NAME_OR_PATH")],
+    as_json: AsJson = False,
+    changes: ReadChanges = None,
+) -> None:
+    """Show how a dataset is read, and what is in it."""
+    from recexp.cli import ratings
+
+    ratings.inspect(dataset, changes, as_json)
+
+
+@app.command()
+def init(
+    ratings_file: Annotated[Path, Argument(metavar="RATINGS_FILE")],
+    out: Annotated[
+        Path | None, Option(metavar="SPEC.yaml", help="[default: the file's name, with .yaml]")
+    ] = None,
+    changes: ReadChanges = None,
+) -> None:
+    """Write a commented spec for a ratings file."""
+    from recexp.cli import starter
+
+    starter.init(ratings_file, out, changes)
+
+
+@app.command()
+def algorithms(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
+    """List the algorithms, or one's parameters."""
+    from recexp.cli import listings
+
+    listings.algorithms(name)
+
+
+@app.command()
+def datasets() -> None:
+    """List the named datasets and where they are kept."""
+    from recexp.cli import listings
+
+    listings.datasets()
+
+
+@app.command()
+def fit(
+    spec: SpecFile,
+    model: Annotated[Path, Option(metavar="FILE", help="Where to save the model.")],
+    algorithm: Annotated[str | None, Option(metavar="LABEL", help="Choose within this entry only.")] = None,
+    out: Folder = None,
+    jobs: Jobs = None,
+    dataset: OtherData = None,
+    changes: SpecChanges = None,
+) -> None:
+    """Train what validation prefers on all the data."""
+    from recexp.cli import experiments
+
+    experiments.fit(experiments.read_spec(spec, changes, dataset), model, algorithm, out, jobs)
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    pairs_file: Annotated[
+        Path, Argument(metavar="PAIRS_FILE", help="A table of user and item, and optionally time.")
+    ],
+    out: OutFile = None,
+    explain: Annotated[bool, Option("--explain", help="Add each score's parts and neighbours.")] = False,
+    interval: Annotated[
+        float | None, Option(metavar="SHARE", help="Add BayesMF's interval, such as 0.9.")
+    ] = None,
+    plugin: Plugin = None,
+    changes: ReadChanges = None,
+) -> None:
+    """Predict ratings with a saved model."""
+    from recexp.cli import serving
+
+    serving.predict(model, pairs_file, out, explain, interval, plugin, changes)
+
+
+@app.command()
+def recommend(
+    model: ModelFile,
+    user: Annotated[
+        list[str] | None, Option(metavar="ID", help="Repeat it for several. [default: all users]")
+    ] = None,
+    ratings: Annotated[
+        Path | None, Option(metavar="FILE", help="A new user's item and rating columns.")
+    ] = None,
+    top: Annotated[int, Option(metavar="N", help="Items per user.")] = 10,
+    min_ratings: Annotated[
+        int | None, Option(metavar="N", help="Skip items with fewer. [default: 5 to 20, by the data]")
+    ] = None,
+    out: OutFile = None,
+    plugin: Plugin = None,
+    changes: ReadChanges = None,
+) -> None:
+    """Recommend unrated items with a saved model."""
+    from recexp.cli import serving
+
+    serving.recommend(model, user, ratings, top, min_ratings, out, plugin, changes)
+
+
+@app.command()
+def trust(
+    edges: Annotated[
+        Path, Argument(metavar="EDGES", help="Truster and trustee, as repeated rows or with a count.")
+    ],
+    dataset: Annotated[str, Option(metavar="NAME_OR_PATH", help="The ratings.")],
+    as_json: AsJson = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the network: .png, .svg or .pdf.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write each edge's trustiness (Eq. 1).")] = None,
+    constant: Annotated[
+        float | None, Option(metavar="C", min=1e-9, help="C of Eq. 1. [default: the truster's total]")
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="columns.truster=1 for the edges, dataset.sep=';' for the ratings.",
+        ),
+    ] = None,
+) -> None:
+    """Measure how far a trust network reaches the raters."""
+    from recexp.cli import ratings
+
+    ratings.trust(edges, dataset, changes, as_json, plot, out, constant)
+
+
+@app.command()
+def study(
+    name: Annotated[Literal["all", "sparsity", "structure", "energy", "overfitting"], Argument()] = "all",
+    dataset: Annotated[str, Option(metavar="NAME_OR_PATH")] = "ml-100k",
+    out: Annotated[Path, Option(metavar="DIR")] = Path("results/svd_studies"),
+    changes: ReadChanges = None,
+) -> None:
+    """Run the thesis' four studies of the SVD."""
+    from recexp.cli import ratings
+
+    ratings.study(name, dataset, changes, out)
+
+
+def main() -> NoReturn:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # trials have their own threads; idle ones slow the start
+    sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the GIL
+    gc.set_threshold(200_000)  # most of a short run's objects come from imports, and stay
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="recexp")
+        status = 0
+    except SystemExit as end:
+        status = int(end.code or 0)
+    except KeyboardInterrupt:
+        status = 130
+    except (InputError, OSError, DivergedError, RunStoppedError, MemoryError) as error:
+        from recexp.cli.console import report_error
+
+        status = report_error(error)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    if status == 130:
+        os._exit(status)  # a thread inside a kernel cannot be interrupted, and everything is saved
+    gc.freeze()  # or the interpreter would spend a tenth of a second collecting on its way out
+    sys.exit(status)

@@ -1,0 +1,64 @@
+"""`recexp compare`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from recexp.cli import console
+from recexp.exports import write_table
+from recexp.files import write_text
+from recexp.report.comparison import Comparison, Question, compare_contests
+from recexp.report.formats import as_latex, as_markdown, for_terminal
+from recexp.report.results import contests_of, find_experiments
+from recexp.report.tables import tables_of
+from recexp.text import csv_text
+
+
+def compare(
+    paths: list[Path],
+    question: Question,
+    form: str,
+    with_slices: bool,
+    report: Path | None,
+    predictions: Path | None,
+) -> None:
+    experiments = find_experiments(paths)
+    for path in (report, predictions):
+        console.check_output(
+            path, *(file for each in experiments for file in each.store.folder.glob("*.[cj]s*"))
+        )
+    comparisons = compare_contests(contests_of(experiments), question)
+    if form == "csv":
+        console.print_text(csv_text(pd.concat([_frame(each, with_slices) for each in comparisons])))
+        for finding in (finding for each in comparisons for finding in each.findings):
+            console.note(f"audit: {finding}")
+    else:
+        tables = [table for each in comparisons for table in tables_of(each, with_slices)]
+        if form == "table":
+            console.output.print(*map(for_terminal, tables))
+        else:
+            console.print_text("\n".join(map(as_latex if form == "latex" else as_markdown, tables)))
+    if report:
+        from recexp.report.page import report_page
+
+        write_text(report, report_page(comparisons))
+        console.note(f"wrote {report}")
+    if predictions:
+        frames = (
+            each.stored.export(row, trial)
+            for each in comparisons
+            for row in each.scored
+            for trial in row.trials
+        )
+        write_table(frames, predictions, console.note)
+        console.note(f"wrote {predictions}")
+
+
+def _frame(comparison: Comparison, with_slices: bool) -> pd.DataFrame:
+    frame = comparison.frame()
+    place = {row: position for position, row in enumerate(comparison.rows)}
+    for line in comparison.slices().itertuples() if with_slices else ():
+        frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = (
+            line.error
+        )
+    return frame

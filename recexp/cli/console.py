@@ -1,0 +1,94 @@
+"""What the commands say: results on standard output, everything else on standard error."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from recexp.errors import DivergedError, InputError, RunStoppedError
+from recexp.text import visible
+
+output = Console(highlight=False)
+messages = Console(stderr=True, highlight=False)
+
+
+def say(message: str, style: str = "") -> None:
+    messages.print(Text(visible(message), style), soft_wrap=True)
+
+
+def note(message: str) -> None:
+    say(message, "dim")
+
+
+def report_error(error: BaseException) -> int:
+    """Print one message, and return the exit status."""
+    message, status = str(error), 2
+    if isinstance(error, RunStoppedError):
+        message, status = f"{error}. Finished trials are saved; run the same command to go on.", 1
+    elif isinstance(error, DivergedError):
+        message, status = f"training diverged: {error}. Lower the learning rates.", 1
+    elif isinstance(error, MemoryError):
+        message, status = "out of memory. Use fewer ratings, or a smaller K or N.", 1
+    elif isinstance(error, OSError):
+        message = f"{error.filename or 'output'}: {error.strerror}. Check the path, its permissions and the free space."
+    say(f"error: {message}", "red")
+    return status
+
+
+def print_grid(
+    header: Sequence[str] | None, lines: Iterable[Sequence[Any]], right: Sequence[int] = ()
+) -> None:
+    grid = Table(
+        box=box.SIMPLE_HEAD,
+        show_header=header is not None,
+        pad_edge=False,
+        show_edge=False,
+        collapse_padding=True,
+    )
+    cells = [[Text(visible(cell)) for cell in line] for line in lines]
+    for position, name in enumerate(header or [""] * len(cells[0])):
+        grid.add_column(
+            Text(visible(name)), overflow="fold", justify="right" if position in right else "left"
+        )
+    for line in cells:
+        grid.add_row(*line)
+    output.print(grid)
+
+
+def print_text(text: str) -> None:
+    """Machine-readable output is UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Before the work: an output must not land on a folder or on an input."""
+    if path is None or not path.exists():
+        return
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file's name.")
+    if any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+
+
+def announce_compiling() -> None:
+    """Say so once if numba has to compile; loading from its cache raises no such event."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        has_spoken = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.has_spoken:
+                self.has_spoken = True
+                note("compiling the kernels that this needs; they are cached for next time")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

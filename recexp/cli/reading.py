@@ -1,0 +1,42 @@
+"""`--set` for the commands that read a file with no spec."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from recexp.data.dataset import Dataset, DatasetSpec, dataset_keys, load_dataset
+from recexp.errors import InputError, SettingError
+from recexp.experiment.yaml_text import parse_assignments
+
+
+def nested(changes: list[str] | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in parse_assignments(changes or ()).items():
+        *parents, last = key.split(".")
+        holder = settings
+        for parent in parents:
+            if not isinstance(holder := holder.setdefault(parent, {}), dict):
+                raise InputError(f"--set {key}: '{parent}' is set twice. Keep one.")
+        holder[last] = value
+    return settings
+
+
+def dataset_settings(changes: list[str] | None) -> dict[str, Any]:
+    """Keys may be written as in a spec, `dataset.sep`, or bare."""
+    return nested([change.removeprefix("dataset.") for change in changes or ()])
+
+
+def dataset_from(name_or_path: str, settings: dict[str, Any]) -> Dataset:
+    with pointing_to_set():
+        return load_dataset(DatasetSpec.check(dataset_keys(name_or_path) | settings))
+
+
+@contextmanager
+def pointing_to_set() -> Iterator[None]:
+    """The reader's messages name a spec's keys, in backticks; here they are given by an option."""
+    try:
+        yield
+    except InputError as error:
+        if "`" in str(error) and not isinstance(error, SettingError):
+            raise InputError(f"{error} (Here: --set KEY=VALUE.)") from error
+        raise

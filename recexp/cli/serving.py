@@ -1,0 +1,105 @@
+"""`recexp predict` and `recexp recommend`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recexp.cli import console
+from recexp.cli.reading import nested, pointing_to_set
+from recexp.data.columns import ONE_USERS_RATINGS, PAIRS, RATINGS
+from recexp.data.table import ReadOptions, Table, read_table
+from recexp.errors import InputError
+from recexp.exports import write_table
+from recexp.models.base import Model
+from recexp.models.saved import load_model
+
+
+def _open(path: Path, plugin: str | None, out: Path | None, other_input: Path | None) -> Model:
+    console.check_output(out, path, other_input)
+    console.announce_compiling()
+    return load_model(path, plugin)
+
+
+def _as_typed(table: Table, role: str) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(*table.spellings(role)))
+
+
+def predict(
+    model_file: Path,
+    pairs_file: Path,
+    out: Path | None,
+    explain: bool,
+    interval: float | None,
+    plugin: str | None,
+    changes: list[str] | None,
+) -> None:
+    model, options = _open(model_file, plugin, out, pairs_file), ReadOptions.check(nested(changes))
+    with pointing_to_set():
+        table = read_table(pairs_file, PAIRS, options)
+    times = table.times(options.date_format)[0] if model.train.time is not None else None
+    for note in table.notes:
+        console.note(note)
+    frame = model.predict(
+        _as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval
+    )
+    write_table([frame], out, console.note, echoed=("user", "item"))
+    console.note(
+        f"{len(frame):,} prediction(s); {frame['fallback'].sum():,} with an unknown user or item got the fallback"
+    )
+
+
+def recommend(
+    model_file: Path,
+    users: list[str] | None,
+    ratings_file: Path | None,
+    top: int,
+    min_ratings: int | None,
+    out: Path | None,
+    plugin: str | None,
+    changes: list[str] | None,
+) -> None:
+    model = _open(model_file, plugin, out, ratings_file)
+    rated = None
+    if ratings_file:
+        with pointing_to_set():
+            name, rated = _new_user(ratings_file, ReadOptions.check(nested(changes)), model.train.scale)
+        users = users or name
+    frame = model.recommend(users, top, ratings=rated, min_ratings=min_ratings)
+    write_table([frame], out, console.note)
+    if count := frame.attrs["unknown_users"]:
+        console.note(f"{count:,} unknown user(s) got the fallback: the items with the highest bias")
+    if count := frame.attrs["unknown_items"]:
+        console.note(f"{count:,} rated item(s) that the model does not know were left out")
+    if frame.attrs["min_ratings"] > 1:
+        console.note(
+            f"items with under {frame.attrs['min_ratings']} ratings are not recommended; see --min-ratings"
+        )
+
+
+def _new_user(
+    path: Path, options: ReadOptions, scale: tuple[float, float]
+) -> tuple[list[str] | None, dict[str, float]]:
+    """The user's id, if the file has one, and their ratings."""
+    table = read_table(path, ONE_USERS_RATINGS, options)
+    if table.width > len(ONE_USERS_RATINGS.required) and not table.has_header and not options.columns:
+        table = read_table(path, RATINGS, options)
+    name = table.ids("user")[1].tolist() if "user" in table.columns else None
+    if name and len(name) > 1:
+        raise InputError(f"{path}: holds {len(name):,} users. Give one user's ratings.")
+    values, (item, item_ids) = table.numbers("rating"), table.ids("item")
+    if (outside := (values < scale[0]) | (values > scale[1])).any():
+        row = int(outside.argmax())
+        raise table.refuse(
+            row,
+            f"the rating {values[row]:g} is outside the model's scale, {scale[0]:g} to {scale[1]:g}. Correct it.",
+        )
+    given = ~np.isnan(values)
+    rated = dict(zip(item_ids[item[given]], values[given].tolist(), strict=True))
+    if len(rated) < len(values):
+        table.notes.append(
+            f"{len(values) - len(rated):,} row(s) left out: an empty rating, or an item rated again below"
+        )
+    for note in table.notes:
+        console.note(note)
+    return name, rated

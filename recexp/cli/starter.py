@@ -1,0 +1,69 @@
+"""`recexp init`: a first spec for a ratings file."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from recexp.cli import console
+from recexp.cli.reading import dataset_from, dataset_settings
+from recexp.data.dataset import Dataset
+from recexp.errors import InputError
+from recexp.files import write_text
+from recexp.text import visible
+
+_FOLDS = 5
+_ONE_FOLD_FROM = 2_000_000
+_NAME_ENDINGS = (".gz", ".zip")
+
+
+def init(ratings_file: Path, out: Path | None, changes: list[str] | None) -> None:
+    inner = ratings_file.with_suffix("") if ratings_file.suffix.lower() in _NAME_ENDINGS else ratings_file
+    out = out or Path(f"{inner.stem}.yaml")
+    if out.exists():
+        raise InputError(f"{out} exists. Choose another name with --out, or delete it.")
+    settings = dataset_settings(changes)
+    data = dataset_from(os.path.join(os.curdir, ratings_file), settings)  # noqa: PTH118 (never a dataset's name)
+    for note in data.notes:
+        console.note(note)
+    for key, path in {"path": ratings_file, "test_path": settings.pop("test_path", None)}.items():
+        if path:
+            settings[key] = Path(os.path.relpath(Path(path).resolve(), out.resolve().parent)).as_posix()
+    write_text(out, _spec_text(data, settings))
+    console.say(f"Wrote {out}. Next: recexp run {shlex.quote(str(out))}")
+
+
+def _spec_text(data: Dataset, settings: dict[str, Any]) -> str:
+    ratings = data.ratings
+    given = "".join(f"  {key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
+    if "scale" not in settings:
+        given += f"  # scale: [{ratings.scale[0]:g}, {ratings.scale[1]:g}]  # as found; declare it to catch ratings outside it\n"
+    if data.n_given_train:
+        split = "method: given"
+    elif len(ratings) >= _ONE_FOLD_FROM:
+        split = "method: holdout\n  test: 0.1"
+    else:
+        split = f"method: kfold\n  folds: {max(min(_FOLDS, len(ratings)), 2)}"
+    if ratings.time is not None and not data.n_given_train:
+        split += "\n  # The file has times. To predict the future from the past, replace the above with:"
+        split += "\n  # method: temporal\n  # test: 0.2"
+    return f"""\
+# {visible(data.title)}: {len(ratings):,} ratings, {ratings.n_users:,} users, {ratings.n_items:,} items.
+# Read as: {visible(data.how_read)}.
+dataset:
+{given}  # min_user_ratings: 5  # k-core filtering, with min_item_ratings
+
+split:
+  {split}
+  validation: 0.1  # this share of the training rows picks parameters and epochs
+
+select_by: mae  # or rmse
+
+# A list is a sweep. `recexp algorithms` shows every algorithm, and `recexp algorithms KNN` its parameters.
+algorithms:
+  - name: Baseline
+  - {{name: KNN, similarity: pearson_baseline, center: baseline, N: [10, 30, 100]}}
+  - {{name: BiasedMF, reg: [0.04, 0.08, 0.16]}}
+  - name: BayesMF
+"""

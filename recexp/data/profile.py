@@ -1,0 +1,40 @@
+"""What is in a dataset."""
+
+from typing import Any
+
+import numpy as np
+
+from recexp.data.dataset import Dataset
+from recexp.data.ratings import RARE_BELOW
+from recexp.data.times import format_time
+
+_MOST_BARS = 21
+
+
+def profile(data: Dataset) -> dict[str, Any]:
+    ratings = data.ratings
+    if len(ratings.levels) <= _MOST_BARS:
+        bars = [f"{level:g}" for level in ratings.levels]
+        counts = np.bincount(np.searchsorted(ratings.levels, ratings.value))
+    else:
+        counts, edges = np.histogram(ratings.value, 10)
+        bars = [f"{low:.4g} to {high:.4g}" for low, high in zip(edges, edges[1:], strict=False)]
+    return {
+        "dataset": data.title,
+        "read_as": data.how_read,
+        "notes": data.notes,
+        "ratings": len(ratings),
+        "users": ratings.n_users,
+        "items": ratings.n_items,
+        "test_file_ratings": None if data.n_given_train is None else len(ratings) - data.n_given_train,
+        "sparsity": 1 - len(ratings) / (ratings.n_users * ratings.n_items),
+        "min": float(ratings.value.min()),
+        "max": float(ratings.value.max()),
+        "mean": ratings.mean,
+        "histogram": dict(zip(bars, counts.tolist(), strict=True)),
+        "repeats": data.repeats,
+        "first_time": None if ratings.time is None else format_time(ratings.time.min()),
+        "last_time": None if ratings.time is None else format_time(ratings.time.max()),
+        "rare_users_share": float(np.mean(ratings.user_counts < RARE_BELOW)),
+        "rare_items_share": float(np.mean(ratings.item_counts < RARE_BELOW)),
+    }

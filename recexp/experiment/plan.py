@@ -1,0 +1,171 @@
+"""What a spec asks for on its data: folds, trials and their identities. Nothing here reads or writes files."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recexp.data.dataset import Dataset
+from recexp.data.splits import Fold, make_fold
+from recexp.errors import SettingError
+from recexp.experiment.entries import Entry
+from recexp.experiment.spec import Spec
+from recexp.files import digest
+from recexp.models.base import Model, Size
+from recexp.models.registry import Algorithm
+
+# Raise it when a change outside the algorithms, such as to the fallback, alters scores.
+_PROTOCOL_REVISION = 1
+_BYTES_PER_RATING = (
+    150  # the dataset, and a fold's training rows grouped both ways, with and without validation
+)
+
+
+class FoldPlan(NamedTuple):
+    number: int
+    train_fraction: float
+    digest: str  # of the training and test rows
+    validation_digest: str
+    n_train: int
+    n_test: int
+    n_validation: int
+    cold_dropped: int
+    test_pairs_in_train: int
+    scale: tuple[float, float]
+    smallest_fit: Size
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: str
+    algorithm: Algorithm
+    label: str
+    params: dict[str, Any]
+    fold: FoldPlan
+    seed: int
+    clip: bool
+    position: int  # of its entry in the spec
+
+    def model(self) -> Model:
+        return self.algorithm.model(seed=self.seed, clip=self.clip, **self.params)
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    data: Dataset
+    folds: list[FoldPlan]
+
+    def trials(
+        self, entry: Entry, params: dict[str, Any], fold: FoldPlan, depends_on: Any = None
+    ) -> list[Trial]:
+        """One configuration on one fold, once per seed."""
+        spec = self.spec
+        setting = (
+            self.data.digest,
+            fold.digest,
+            fold.validation_digest,
+            fold.scale,
+            spec.clip,
+            spec.select_by,
+        )
+        what = (_PROTOCOL_REVISION, setting, entry.name, entry.algorithm.revision, params, depends_on)
+        return [
+            Trial(
+                digest(what, seed),
+                entry.algorithm,
+                entry.label,
+                params,
+                fold,
+                seed,
+                spec.clip,
+                entry.position,
+            )
+            for seed in spec.seeds
+        ]
+
+    @cached_property
+    def grid_trials(self) -> list[Trial]:
+        """The trials that are known in advance; searches and blends depend on results."""
+        entries = [entry for entry in self.spec.entries if not entry.ranges and not entry.is_blend]
+        return [
+            t
+            for e in entries
+            for params in e.grid()
+            for fold in self.folds
+            for t in self.trials(e, params, fold)
+        ]
+
+    @property
+    def total(self) -> int:
+        return self.spec.repeats * sum(entry.budget for entry in self.spec.entries)
+
+    @property
+    def data_bytes(self) -> int:
+        return _BYTES_PER_RATING * len(self.data.ratings)
+
+    @cached_property
+    def largest_trial(self) -> tuple[int, Entry]:
+        ratings = self.data.ratings
+        size = Size(ratings.n_users, ratings.n_items, max(fold.n_train for fold in self.folds))
+        needs = [
+            (e.algorithm.model(**params).memory_bytes(size), e)
+            for e in self.spec.entries
+            for params in e.grid()
+        ]
+        return max(needs, key=lambda need: need[0])
+
+    def trials_that_fit(self, free_bytes: int) -> int:
+        """How many trials may run at once; refuses a spec of which not even one does."""
+        trial_bytes, entry = self.largest_trial
+        if (count := (free_bytes - self.data_bytes) // max(trial_bytes, 1)) < 1:
+            with self.spec.origin.locating():
+                raise SettingError(
+                    f"a trial of {entry.label} needs about {(trial_bytes + self.data_bytes) / 1e9:,.1f} GB of memory, "
+                    f"and {free_bytes / 1e9:,.1f} GB is free. Lower K or N, or use fewer ratings.",
+                    "algorithms",
+                    entry.position,
+                )
+        return count
+
+
+def make_plan(spec: Spec, data: Dataset) -> Plan:
+    with spec.origin.locating():
+        folds = [
+            _describe(data, make_fold(data, spec.split, number, fraction), number, fraction)
+            for fraction in spec.fractions
+            for number in range(1, spec.split.n_folds + 1)
+        ]
+    smallest = Size(*np.min([fold.smallest_fit for fold in folds], axis=0).tolist())
+    for entry in spec.entries:
+        with spec.origin.locating("algorithms", entry.position):
+            for params in entry.grid():
+                entry.algorithm.model(**params).check_size(smallest)
+    return Plan(spec, data, folds)
+
+
+def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPlan:
+    ratings = data.ratings
+    repeated = 0
+    if data.n_given_train is not None:  # within one file, cleaning has merged repeated pairs
+        keys = ratings.pair_keys()
+        repeated = int(np.isin(keys[fold.test], keys[fold.train]).sum())
+    values = None if ratings.declared_scale else ratings.value[fold.train]
+    scale = ratings.scale if values is None else (float(values.min()), float(values.max()))
+    users, items = (
+        int(np.count_nonzero(np.bincount(side[fold.fit]))) for side in (ratings.user, ratings.item)
+    )
+    return FoldPlan(
+        number,
+        fraction,
+        digest(data.digest, fold.train, fold.test),
+        digest(fold.validation, len(fold.fit)),
+        len(fold.train),
+        len(fold.test),
+        len(fold.validation),
+        fold.cold_dropped,
+        repeated,
+        scale,
+        Size(users, items, len(fold.fit), len(ratings.levels)),
+    )

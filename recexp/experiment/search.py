@@ -1,0 +1,65 @@
+"""Search over ranges: one Optuna study per entry and fold, which sees that fold's validation errors only.
+
+A study is never stored. It is seeded and asks in batches of a fixed size, so running it again asks for the
+same trials, whatever the number of jobs, and finds the finished ones in the store.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from recexp.experiment.entries import Entry
+from recexp.experiment.outcome import Record
+from recexp.experiment.plan import FoldPlan, Plan, Trial
+from recexp.files import digest
+
+_BATCH = 4
+_RANDOM_TRIALS = 8
+_DIGITS = 4
+
+
+def search(plan: Plan, execute: Callable[[Sequence[Trial]], None], records: Mapping[str, Record]) -> None:
+    """`execute` must leave each trial's record in `records`."""
+    entries = [entry for entry in plan.spec.entries if entry.ranges]
+    if not entries:
+        return
+    import optuna
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        studies = [(entry, fold, _study(plan, entry, fold)) for entry in entries for fold in plan.folds]
+        for done in range(0, max(entry.budget for entry in entries), _BATCH):
+            batch = []
+            for entry, fold, study in studies:
+                for _ in range(min(_BATCH, entry.budget - done)):
+                    question = study.ask()
+                    batch.append((study, question, plan.trials(entry, _suggest(entry, question), fold)))
+            execute([trial for _, _, trials in batch for trial in trials])
+            for study, question, trials in batch:
+                errors = [records[trial.id].validation_error(plan.spec.select_by) for trial in trials]
+                study.tell(question, float(f"{np.mean(errors):.9g}"))
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _study(plan: Plan, entry: Entry, fold: FoldPlan) -> Any:
+    import optuna
+
+    seed = int(digest(entry.name, fold.number, plan.spec.seeds[0])[:8], 16)
+    return optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS))
+
+
+def _suggest(entry: Entry, question: Any) -> dict[str, Any]:
+    chosen = {
+        key: values[question.suggest_categorical(key, range(len(values)))]
+        for key, values in sorted(entry.lists.items())
+    }
+    for key, span in sorted(entry.ranges.items()):
+        if entry.is_whole(key):
+            chosen[key] = question.suggest_int(key, *entry.ends(key), log=span.log)
+        else:  # rounded, so that the value in a table is the value that ran
+            value = float(f"{question.suggest_float(key, span.low, span.high, log=span.log):.{_DIGITS}g}")
+            chosen[key] = min(max(value, span.low), span.high)
+    return entry.resolve(chosen)

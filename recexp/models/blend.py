@@ -1,0 +1,82 @@
+"""A weighted average of other models."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from recexp.data.ratings import Pairs, Ratings
+from recexp.data.splits import SplitSpec, carve_validation
+from recexp.models.base import Explanation, Model, Params
+
+_ON_ITS_OWN = ("BayesMF", "BiasedMF", "KNN")
+
+
+class BlendParams(Params):
+    of: Annotated[list[str], Field(min_length=1)] | None = Field(
+        None, description="labels of the members; default: every other entry of the spec"
+    )
+
+
+def blend_weights(predictions: np.ndarray, ratings: np.ndarray) -> np.ndarray:
+    """The non-negative weights, adding up to 1, with the least squared error. A member is a column."""
+    from scipy.optimize import nnls
+
+    errors = predictions - ratings[:, None]
+    errors /= np.sqrt(np.mean(errors**2) * len(errors)) or 1
+    # Asking the weights to add up to about 1 gives the constrained optimum, up to a factor.
+    system = np.vstack([np.linalg.qr(errors, mode="r"), np.ones(errors.shape[1])])
+    weights, _ = nnls(system, np.r_[np.zeros(len(system) - 1), 1])
+    return weights / weights.sum()
+
+
+class Blend(Model):
+    """Other algorithms' predictions, averaged with weights fitted on validation."""
+
+    Params = BlendParams
+
+    def learn(self, train: Ratings) -> None:
+        """Outside a spec, `of` names algorithms, which get their defaults and a random validation tenth."""
+        from recexp.models.registry import find_algorithm
+
+        kinds = [find_algorithm(name).model for name in self.params.of or _ON_ITS_OWN]
+        members = [kind(seed=self.seed, clip=self.clip) for kind in kinds]
+        fit, validation = carve_validation(train, np.arange(len(train)), SplitSpec(seed=self.seed), 1, False)
+        inner, pairs = train.divide(fit, validation)
+        predictions = np.column_stack(
+            [member.fit(inner, self.context).predict_pairs(pairs) for member in members]
+        )
+        weights = blend_weights(predictions, train.value[validation])
+        labels = [member.name for member in members]
+        self.adopt(labels, [member.fit(train, self.context) for member in members], weights)
+
+    def adopt(
+        self, labels: Sequence[str], members: Sequence[Model], weights: Sequence[float] | np.ndarray
+    ) -> Self:
+        """Become the blend of these fitted models."""
+        self.labels, self.members, self.weights = list(labels), list(members), np.array(weights)
+        self.train, self.context = members[0].train, members[0].context
+        return self
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        return self.weights @ np.array([member.predict_pairs(pairs) for member in self.members])
+
+    def unclipped(self, pairs: Pairs) -> np.ndarray:
+        return self.score(pairs)  # the members bring their own fallback
+
+    def score_users(self, users: np.ndarray) -> np.ndarray:
+        scores = np.zeros((len(users), self.train.n_items), np.float32)
+        for weight, member in zip(self.weights.tolist(), self.members, strict=True):
+            scores += weight * member.score_users(users)
+        return scores
+
+    def explain_scores(self, pairs: Pairs) -> Explanation:
+        members = zip(self.labels, self.weights, self.members, strict=True)
+        return Explanation(
+            {f"from {label}": weight * member.predict_pairs(pairs) for label, weight, member in members}
+        )
+
+    def learn_new_user(self, newcomer: Ratings) -> None:
+        rated = (newcomer.user_ids[0], newcomer.item, newcomer.value)
+        self.members = [member.with_new_user(*rated) for member in self.members]

@@ -1,0 +1,100 @@
+"""Features of each user and item that come from who rated what and when, never from the ratings' values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recexp.data.ratings import Groups, Ratings
+from recexp.kernels.sgd import add_implicit_sums
+from recexp.kernels.simd import aligned_zeros, pad_rows
+from recexp.models.context import Block, Context, blocks_of
+
+_POWER_ITERATIONS = 4
+_SUMMARY_DEVIATION = 0.3
+
+
+class FeatureMap(NamedTuple):
+    """Turns rows' ratings into features: a constant, a few summaries and unit-length singular coordinates."""
+
+    projection: np.ndarray
+    log_popularity: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    bounds: np.ndarray
+
+    def raw(self, groups: Groups, time: np.ndarray | None, context: Context) -> np.ndarray:
+        counts = np.diff(groups.start)
+        averaged = [self.log_popularity[groups.other], *([] if time is None else [time[groups.row]])]
+        summaries = [
+            np.log(counts),
+            np.log(counts) ** 2,
+            *(np.add.reduceat(each, groups.start[:-1]) / counts for each in averaged),
+        ]
+        coordinates = _scaled_sums(groups, self.projection, context)
+        coordinates /= np.maximum(np.linalg.norm(coordinates, axis=1, keepdims=True), 1e-9)
+        return np.column_stack([*summaries, coordinates])
+
+    def features(self, raw: np.ndarray) -> np.ndarray:
+        # Clipped, so that a newcomer with fewer ratings than anyone is not extrapolated.
+        scaled = (raw.clip(*self.bounds) - self.centre) / self.spread
+        return np.column_stack([np.ones(len(raw), np.float32), scaled.astype(np.float32)])
+
+
+class Features(NamedTuple):
+    users: np.ndarray
+    items: np.ndarray
+    user_map: FeatureMap
+    rank: int
+
+
+def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
+    """The coordinates are those of the 0/1 matrix scaled by the roots of both degrees."""
+    rank = min(rank, train.n_users, train.n_items)
+    user_scale, item_scale = (
+        counts[:, None].astype(np.float32) ** -0.5 for counts in (train.user_counts, train.item_counts)
+    )
+    items = np.random.default_rng(0).standard_normal((train.n_items, rank), np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        users = _scaled_sums(train.by_user, items * item_scale, context)
+        items = _orthonormal(_scaled_sums(train.by_item, users * user_scale, context))[0]
+    users, to_users = _orthonormal(_scaled_sums(train.by_user, items * item_scale, context))
+
+    def side(
+        groups: Groups, projection: np.ndarray, other_counts: np.ndarray
+    ) -> tuple[np.ndarray, FeatureMap]:
+        unscaled = FeatureMap(projection, np.log(other_counts), *np.empty((3, 0)))
+        raw = unscaled.raw(groups, train.time, context)
+        spread = np.ones(raw.shape[1])
+        summaries = slice(raw.shape[1] - rank)
+        deviation = raw[:, summaries].std(axis=0)
+        spread[summaries] = np.where(deviation > 1e-6, deviation, 1) / _SUMMARY_DEVIATION
+        fitted = unscaled._replace(
+            centre=raw.mean(axis=0), spread=spread, bounds=np.array([raw.min(axis=0), raw.max(axis=0)])
+        )
+        return fitted.features(raw), fitted
+
+    of_users, user_map = side(train.by_user, items @ to_users * item_scale, train.item_counts)
+    strengths = np.linalg.norm(to_users, axis=0)
+    return Features(
+        of_users, side(train.by_item, users * strengths * user_scale, train.user_counts)[0], user_map, rank
+    )
+
+
+def _scaled_sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarray:
+    """Per group, the sum of its members' rows over the root of their number."""
+    source = pad_rows(rows)
+    sums = aligned_zeros(len(groups.start) - 1, source.shape[1])
+
+    def add(block: Block) -> None:
+        add_implicit_sums(groups.start[block[0] : block[1] + 1], groups.other, source, sums[slice(*block)])
+
+    context.map(add, blocks_of(groups.start, smallest=20_000, most=8))
+    return sums[:, : rows.shape[1]]
+
+
+def _orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The left singular vectors, strongest first, and the matrix that turns `columns` into them."""
+    squares, directions = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+    is_real = squares > 1e-6 * squares.max(initial=0)
+    change = (directions * is_real / np.sqrt(np.where(is_real, squares, 1)))[:, ::-1].astype(np.float32)
+    return columns @ change, change

@@ -1,0 +1,177 @@
+"""The figures of an experiment and of a comparison."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from recexp.report.comparison import Comparison
+from recexp.report.drawing import MOST_SERIES, Drawing, short, styles
+from recexp.report.results import Experiment, contests_of
+from recexp.report.standings import standings
+from recexp.text import as_typed, is_number
+
+_MOST_CURVES = 8
+_LOG_RATIO = 50
+_MOST_CELLS_WITH_TEXT = 150
+
+
+class _Sweeps:
+    """An experiment's finished trials, with each swept parameter's value at hand."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.metric = experiment, experiment.spec["select_by"]
+        self.title = experiment.manifest["data"]["title"]
+        self.searched = {entry["label"] for entry in experiment.spec["algorithms"] if "trials" in entry}
+        self.varied = {
+            label: experiment.varied(label) for label in dict.fromkeys(experiment.results["label"])
+        }
+        fractions = experiment.results["train_fraction"].unique().tolist()
+        for varied in self.varied.values() if len(fractions) > 1 else ():
+            varied["train_fraction"] = fractions
+        self.trials = [
+            (trial, json.loads(trial.params) | {"train_fraction": trial.train_fraction})
+            for trial in experiment.results.itertuples()
+            if trial.status == "ok"
+        ]
+
+    def series(self, *keys: str) -> dict[tuple[str, str], dict[tuple, list[Any]]]:
+        """Trials by label and other settings, and then by the values of `keys`, if the label sweeps them."""
+        found: dict[tuple[str, str], dict[tuple, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        for trial, params in self.trials:
+            varied = self.varied[trial.label]
+            if all(key in varied for key in keys):
+                others = [] if trial.label in self.searched else [key for key in varied if key not in keys]
+                setting = " ".join(f"{key}={as_typed(params[key])}" for key in others)
+                found[trial.label, setting][tuple(_position(params[key]) for key in keys)].append(trial)
+        return found
+
+    def error(self, trials: list[Any]) -> float:
+        return float(np.mean([getattr(trial, self.metric) for trial in trials]))
+
+
+def _position(value: Any) -> Any:
+    return value if is_number(value) else short(as_typed(value), 14)
+
+
+def sweep_figures(experiment: Experiment) -> Iterator[tuple[str, Figure]]:
+    """Test error and running time against each swept parameter."""
+    sweeps = _Sweeps(experiment)
+    fixed = {
+        label: [t for t, _ in sweeps.trials if t.label == label]
+        for label, v in sweeps.varied.items()
+        if not v
+    }
+    for key in dict.fromkeys(key for varied in sweeps.varied.values() for key in varied if key != "estimate"):
+        if not (series := sweeps.series(key)):
+            continue
+        cut = f" (the first {MOST_SERIES} of {len(series)} curves)" if len(series) > MOST_SERIES else ""
+        drawing = Drawing(
+            sweeps.title + cut,
+            (key, f"test {sweeps.metric.upper()}"),
+            (key, "seconds per fit and prediction"),
+        )
+        values = [value for points in series.values() for (value,) in points]
+        is_numeric, looks = all(map(is_number, values)), styles()
+        for (label, setting), points in list(series.items())[:MOST_SERIES]:
+            xs = sorted(points) if is_numeric else list(points)
+            look = next(looks) | ({"linestyle": ""} if label in sweeps.searched or not is_numeric else {})
+            seconds = [
+                np.mean([t.fit_seconds + t.predict_seconds + t.shared_seconds for t in points[x]]) for x in xs
+            ]
+            for panel, ys in zip(
+                drawing.panels, ([sweeps.error(points[x]) for x in xs], seconds), strict=True
+            ):
+                [line] = panel.plot([x if is_numeric else str(x) for (x,) in xs], ys, **look)
+                drawing.name(line, f"{label} {setting}")
+        for label, trials in list(fixed.items())[:_MOST_CURVES]:
+            if trials:
+                drawing.name(
+                    drawing.panels[0].axhline(
+                        sweeps.error(trials), color=next(looks)["color"], linestyle="--"
+                    ),
+                    label,
+                )
+        drawing.panels[1].set_ylim(bottom=0)
+        for panel in drawing.panels if is_numeric and 0 < _LOG_RATIO * min(values) < max(values) else ():
+            panel.set_xscale("log")
+        yield key, drawing.finished()
+
+
+def heat_maps(experiment: Experiment) -> Iterator[Figure]:
+    sweeps = _Sweeps(experiment)
+    grids = [
+        (name, points) for name, points in sweeps.series("N", "K").items() if name[0] not in sweeps.searched
+    ]
+    for (label, setting), points in grids[:_MOST_CURVES]:
+        errors = pd.Series({cell: sweeps.error(trials) for cell, trials in points.items()}).unstack()
+        drawing = Drawing(f"{sweeps.title}: test {sweeps.metric.upper()} of {label} {setting}", ("K", "N"))
+        [panel] = drawing.panels
+        image = panel.imshow(errors, cmap="viridis_r", aspect="auto", origin="lower")
+        panel.grid(False)
+        panel.set_xticks(range(errors.shape[1]), errors.columns)
+        panel.set_yticks(range(errors.shape[0]), errors.index)
+        if errors.size <= _MOST_CELLS_WITH_TEXT:
+            for (y, x), error in np.ndenumerate(errors.to_numpy()):
+                colour = "white" if image.norm(error) > 0.5 else "black"
+                panel.text(
+                    x,
+                    y,
+                    f"{error:.4f}",
+                    ha="center",
+                    va="center",
+                    color=colour,
+                    fontsize=min(9, 75 / errors.shape[1]),
+                )
+        else:
+            drawing.figure.colorbar(image)
+        yield drawing.finished()
+
+
+def learning_curves(experiment: Experiment) -> Figure | None:
+    """The first fold of each label's chosen configuration, or of every one where nothing chooses."""
+    rows = [
+        row
+        for contest in contests_of([experiment])[-1:]
+        for row in standings(contest, every_configuration=False)
+    ]
+    rows = [row for row in rows if row.trials[0].epochs > 1]
+    rows = rows[:: -(-len(rows) // _MOST_CURVES) or 1]
+    records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
+    if not records:
+        return None
+    axes = [("epoch", "training RMSE")]
+    if any(record.validation_curve for record in records.values()):
+        axes.append(("epoch", f"validation {experiment.spec['select_by'].upper()}"))
+    drawing = Drawing(f"{experiment.manifest['data']['title']}: learning curves, first fold", *axes)
+    for (row, record), look in zip(records.items(), styles(), strict=False):
+        setting = " ".join(
+            f"{k}={as_typed(v)}" for k, v in row.settings_by_fold().get(row.trials[0].fold, {}).items()
+        )
+        for panel, curve in zip(
+            drawing.panels, (record.training_curve, record.validation_curve), strict=False
+        ):
+            [line] = panel.plot(
+                range(1, len(curve) + 1),
+                curve,
+                markevery=[len(record.training_curve) - 1] if curve else None,
+                **look,
+            )
+            drawing.name(line, f"{row.name} {setting}")
+    return drawing.finished()
+
+
+def error_against_time(comparison: Comparison) -> Figure:
+    drawing = Drawing(comparison.contest.title, ("seconds per fit and prediction", comparison.metric.title))
+    by_name = defaultdict(list)
+    for row in comparison.scored:
+        by_name[row.name].append((row.figures["seconds"], row.figures[comparison.metric.name]))
+    for (name, points), look in zip(list(by_name.items())[:MOST_SERIES], styles(), strict=False):
+        [line] = drawing.panels[0].plot(*zip(*points, strict=True), linestyle="", **look | {"markersize": 7})
+        drawing.name(line, name)
+    drawing.panels[0].set_xscale("log")
+    return drawing.finished()

@@ -1,0 +1,71 @@
+"""A methods paragraph, written from what was run."""
+
+from typing import Any
+
+from recexp.report.comparison import Comparison
+from recexp.report.results import Experiment
+from recexp.text import as_typed
+
+
+def methods_paragraph(comparison: Comparison) -> str:
+    contest, data = comparison.contest, comparison.contest.data
+    sentences = [
+        f"We used {data['title']}: {data['ratings']:,} ratings by {data['users']:,} users of {data['items']:,} items.",
+        f"In preparing it: {'; '.join(data['notes'])}." if data["notes"] else "",
+        f"The split was {contest.split_words}, giving {contest.n_test:,} test ratings.",
+        "Test pairs with an unseen user or item were predicted by a damped bias baseline."
+        if contest.split["cold"] == "keep"
+        else "",
+    ]
+    for experiment in contest.experiments:
+        opening = f"In {experiment.manifest['name']}: " if len(contest.experiments) > 1 else ""
+        sentences.append(opening + _protocol(experiment))
+    if comparison.reference:
+        sentences.append(
+            f"Differences in {comparison.metric.title} from {comparison.reference.name} are paired on the same ratings; "
+            "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
+            "Holm's correction."
+        )
+    manifest = contest.experiments[0].manifest
+    hardware, versions = manifest["hardware"], manifest["versions"]
+    sentences.append(
+        f"Experiments ran with recexp {versions['recexp']} on Python {versions['python']} ({hardware['cpu']}, "
+        f"{hardware['jobs']} job(s)); times cover one fit and its predictions, without compilation."
+    )
+    return " ".join(filter(None, sentences))
+
+
+def _protocol(experiment: Experiment) -> str:
+    spec = experiment.spec
+    selection = (
+        f"Within each fold, {spec['split']['validation'] * 100:g}% of the training rows chose parameters and epochs by "
+        f"{spec['select_by'].upper()}, and the model was then refitted on all training rows; test ratings chose nothing."
+        if spec["split"]["validation"]
+        else "There was no validation: nothing was chosen, and the last epoch counts."
+    )
+    return (
+        f"We ran {'; '.join(map(_entry, spec['algorithms']))}. {selection} Predictions were "
+        f"{'' if spec['clip'] else 'not '}clipped to the scale. Model seeds: {', '.join(map(str, spec['seed']))}."
+    )
+
+
+def _entry(entry: dict[str, Any]) -> str:
+    def described(key: str, value: Any) -> str:
+        if isinstance(value, dict):
+            return f"{key} from {value['low']:g} to {value['high']:g}{' on a log scale' * value['log']}"
+        return (
+            f"{key} in {{{', '.join(map(as_typed, value))}}}"
+            if isinstance(value, list)
+            else f"{key} = {as_typed(value)}"
+        )
+
+    skipped = ("name", "label", "trials")
+    words = [
+        described(k, v)
+        for k, v in entry.items()
+        if k not in skipped and v is not None and (k, v) != ("estimate", "mean")
+    ]
+    if "trials" in entry:
+        words.append(f"{entry['trials']} trials of Optuna's TPE per fold")
+    name = entry["name"] + (f" as “{entry['label']}”" if entry["label"] != entry["name"] else "")
+    return name + (f" ({', '.join(words)})" if words else "")

@@ -1,0 +1,128 @@
+"""A contest's rows: per label, the configuration that each fold's validation prefers, or every configuration."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from recexp.report.results import Contest
+from recexp.text import as_typed, is_number
+
+Trial = Any  # a named tuple with the columns of `Contest.trials`
+
+
+@dataclass(eq=False)
+class Row:
+    """One line of a table. `trials` are those that it is scored on; `tried` all that it was chosen from."""
+
+    label: str
+    trials: list[Trial]
+    tried: list[Trial]
+    varied: list[str]
+    status: str = "ok"
+    competes: bool = True  # False for one of several configurations among which nothing may choose
+    was_chosen: bool = False
+    figures: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def algorithm(self) -> str:
+        return self.tried[0].algorithm
+
+    @property
+    def estimate(self) -> str:
+        return self.tried[0].estimate
+
+    @property
+    def name(self) -> str:
+        return self.label + (" (median)" if self.estimate == "median" and "median" not in self.label else "")
+
+    @property
+    def budget(self) -> int:
+        """Configurations tried per fold."""
+        return max(Counter(fold for fold, _ in {(t.fold, t.params) for t in self.tried}).values())
+
+    def settings_by_fold(self) -> dict[int, dict[str, Any]]:
+        params = {trial.fold: trial.params for trial in self.trials} if self.varied else {}
+        return {
+            fold: {k: v for k, v in json.loads(text).items() if k in self.varied}
+            for fold, text in params.items()
+        }
+
+    @property
+    def setting(self) -> str:
+        """The swept parameters, with their range where the folds chose differently."""
+        chosen, words = list(self.settings_by_fold().values()), []
+        for key in self.varied if chosen else ():
+            values = list({repr(params[key]): params[key] for params in chosen}.values())
+            if len(values) > 1 and all(is_number(value) for value in values):
+                words.append(f"{key}={min(values):g}..{max(values):g}")
+            else:
+                words.append(f"{key}={'/'.join(map(as_typed, values))}")
+        return " ".join(words)
+
+
+def _grouped(trials: Iterable[Trial], *columns: str) -> dict[tuple, list[Trial]]:
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[tuple(getattr(trial, column) for column in columns)].append(trial)
+    return groups
+
+
+def standings(contest: Contest, every_configuration: bool) -> list[Row]:
+    groups = _grouped(contest.trials.itertuples(index=False), "label", "algorithm", "estimate", "protocol")
+    shared_names = Counter((label, estimate) for label, _, estimate, _ in groups)
+    rows: dict[frozenset[str], Row] = {}
+    for (label, _, estimate, _), trials in groups.items():
+        if shared_names[label, estimate] > 1:
+            label = f"{label} [{contest.experiments[trials[0].experiment].manifest['name']}]"
+        configurations = _grouped(trials, "params")
+        resolved = [json.loads(params) for (params,) in configurations]
+        varied = [
+            key for key, value in resolved[0].items() if any(other.get(key) != value for other in resolved)
+        ]
+        chosen = _choose(trials)
+        if chosen and not every_configuration:
+            new = [Row(label, chosen, trials, varied, was_chosen=len(configurations) > 1)]
+        else:
+            alone = len(configurations) == 1
+            new = [Row(label, own, own, varied, competes=alone) for own in configurations.values()]
+        for row in new:
+            row.status = _status(row, contest)
+            rows.setdefault(frozenset(trial.trial for trial in row.tried), row)  # found twice, shown once
+    return list(rows.values())
+
+
+def _choose(trials: list[Trial]) -> list[Trial]:
+    """Per fold, the seeds of the configuration with the least mean validation error."""
+    chosen = []
+    for in_fold in _grouped(trials, "fold").values():
+        candidates = [
+            seeds
+            for seeds in _grouped(in_fold, "params").values()
+            if all(trial.status == "ok" and not np.isnan(trial.choice_error) for trial in seeds)
+        ]
+        if candidates:
+            # Ties go by the parameters' text, so the order within a spec has no say.
+            chosen += min(
+                candidates,
+                key=lambda seeds: (sum(t.choice_error for t in seeds) / len(seeds), seeds[0].params),
+            )
+    return chosen
+
+
+def _status(row: Row, contest: Contest) -> str:
+    for trial in row.trials:
+        if trial.status != "ok":
+            return trial.status
+    done = len({trial.fold for trial in row.trials})
+    return "ok" if done == len(contest.folds) else f"{done} of {len(contest.folds)} folds"
+
+
+def mean_and_deviation(values: list[float]) -> tuple[float, float]:
+    mean = sum(values) / len(values)
+    return mean, (sum((v - mean) ** 2 for v in values) / (len(values) - 1)) ** 0.5 if len(
+        values
+    ) > 1 else np.nan

@@ -1,0 +1,161 @@
+"""Comparisons as tables of plain text, which every output format then only escapes and lays out."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from recexp.report.comparison import Comparison
+from recexp.report.metrics import RANKING, Metric
+from recexp.report.predictions import HEAVY_FROM, SLICES
+from recexp.data.ratings import RARE_BELOW
+from recexp.report.standings import Row
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    lines: list[list[str]]
+    text_columns: int = 1  # the leading columns; the others hold numbers
+    best: int | None = None
+    notes: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+
+
+def _decimals(comparison: Comparison, metric: Metric) -> int:
+    """Four on the usual scales, and as many significant digits on others."""
+    sizes = [row.figures[metric.name] for row in comparison.scored if row.figures[metric.name] > 0]
+    magnitude = math.floor(math.log10(min(sizes))) if sizes else 0
+    return max(4 - magnitude, 0) if magnitude >= 0 else 3 - magnitude
+
+
+def _shown(value: float | None, form: str) -> str:
+    return "" if value is None or np.isnan(value) else format(value, form)
+
+
+def _seconds(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return (
+        f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
+        if seconds < 0.9995
+        else f"{seconds:.{int(seconds < 100)}f} s"
+    )
+
+
+def _named(row: Row) -> str:
+    return f"{row.name} {row.setting}".strip()
+
+
+def main_table(comparison: Comparison) -> Table:
+    contest, metric, ranks = comparison.contest, comparison.metric, comparison.ranks
+    other = Metric("rmse" if metric.name == "mae" else "mae")
+    form, other_form = (f".{_decimals(comparison, each)}f" for each in (metric, other))
+    lines = []
+    for row in comparison.rows:
+        figures = row.figures
+        score = " ± ".join(
+            filter(None, (_shown(figures.get(metric.name + end), form) for end in ("", "_std")))
+        )
+        lines.append(
+            [
+                str(ranks.get(row, "")),
+                row.name,
+                row.setting,
+                score if row.status == "ok" else row.status,
+                _shown(figures.get(other.name), other_form),
+                _shown(figures.get("gain_over_baseline"), "+.1%"),
+                _seconds(figures.get("seconds")),
+            ]
+        )
+    header = ["#", "Algorithm", "Setting", metric.title, other.title, "Gain", "Time"]
+    filled = [k for k in range(len(header)) if any(line[k] for line in lines)]
+    return Table(
+        f"{contest.title}: {contest.n_test:,} test ratings",
+        [header[k] for k in filled],
+        [[line[k] for k in filled] for line in lines],
+        text_columns=sum(k < 3 for k in filled),
+        best=0 if len(ranks) > 1 and all(row.competes for row in comparison.scored) else None,
+        notes=_notes(comparison, has_gain=header.index("Gain") in filled),
+        findings=comparison.findings,
+    )
+
+
+def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
+    rows, metric, contest = comparison.scored, comparison.metric, comparison.contest
+    notes = []
+    if any(row.was_chosen for row in rows):
+        notes.append(f"Settings are chosen on validation{' within each fold' * (len(contest.folds) > 1)}.")
+    if listed := [row for row in rows if not row.competes]:
+        has_validation = not any(np.isnan(row.trials[0].choice_error) for row in listed)
+        notes.append(
+            f"Unnumbered rows are listed, not ranked{'' if has_validation else ': they had no validation to choose by'}."
+        )
+    if any(len(row.trials) > 1 for row in rows):
+        several = {
+            "folds": len(contest.folds) > 1,
+            "seeds": any(len(r.trials) > len(contest.folds) for r in rows),
+        }
+        notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
+    if has_gain:
+        notes.append("Gain is over Baseline.")
+    if any(row.estimate == "median" for row in rows):
+        notes.append("Medians lower MAE by themselves: compare them with other medians.")
+    if metric.name in RANKING:
+        notes.append("Only each user's test items are ranked, not the catalogue.")
+    if metric.name in ("precision", "recall"):
+        notes.append(f"Relevant means a rating of {metric.threshold(contest.folds[0]['scale']):g} or more.")
+    if comparison.lacks_predictions:
+        notes.append("Paired tests are left out where the per-rating files are missing.")
+    return notes
+
+
+def difference_table(comparison: Comparison) -> Table | None:
+    if comparison.reference is None:
+        return None
+    form, lines = f"+.{_decimals(comparison, comparison.metric)}f", []
+    for row in comparison.rows:
+        if "difference" in (figures := row.figures):
+            p = figures["p_holm"]
+            interval = "" if np.isnan(p) else f"[{figures['ci_low']:{form}}, {figures['ci_high']:{form}}]"
+            shown_p = "<0.001" if p < 0.001 else _shown(p, ".3f")
+            lines.append(
+                [
+                    row.name if row.competes else _named(row),
+                    _shown(figures["difference"], form),
+                    interval,
+                    shown_p,
+                ]
+            )
+    return Table(
+        f"{comparison.metric.title} minus that of {comparison.reference.name}",
+        ["Algorithm", "Difference", "95% interval", "p (Holm)"],
+        lines,
+        notes=["Paired on the same ratings, with users as the independent units."],
+    )
+
+
+def slice_tables(comparison: Comparison) -> list[Table]:
+    slices, metric = comparison.slices(), comparison.slice_metric
+    form, tables = f".{_decimals(comparison, metric)}f", []
+    errors = {(line.row, line.slice): line.error for line in slices.itertuples()}
+    counts = dict(zip(slices["slice"], slices["ratings"], strict=True))
+    for side in ("users", "items") if counts else ():
+        names = [name for kind in SLICES if (name := f"{kind} {side}") in counts]
+        lines = [
+            [_named(row), *(format(errors[row, name], form) for name in names)] for row in comparison.scored
+        ]
+        lines.append(["Test ratings", *(f"{counts[name]:,}" for name in names)])
+        note = f"Training ratings: cold none, rare under {RARE_BELOW}, heavy {HEAVY_FROM} or more."
+        tables.append(Table(f"{metric.title} by slice of {side}", ["Algorithm", *names], lines, notes=[note]))
+    return tables
+
+
+def tables_of(comparison: Comparison, with_slices: bool = False) -> list[Table]:
+    differences = difference_table(comparison)
+    return [
+        main_table(comparison),
+        *([differences] if differences else ()),
+        *(slice_tables(comparison) if with_slices else ()),
+    ]

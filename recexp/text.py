@@ -1,0 +1,76 @@
+"""Users' text, kept as text wherever it is shown."""
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LABEL_AS_FORMULA = re.compile(r"'*\s*[=+\-@]")
+# `@ann` and `-x7` are common ids and compute nothing, so they stay exactly as typed.
+_ID_AS_FORMULA = re.compile(r"\s*(=|[+\-@].*[(|!+*/&^=])", re.DOTALL)
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "`": r"\textasciigrave{}",
+    },
+    **{"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "λ": r"$\lambda$", "μ": r"$\mu$", "–": "--", "—": "---"},
+}
+# What pdfLaTeX can set with no further package, beyond ASCII.
+_LATEX_LETTER = re.compile("[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčŁłŃńŐőŘřŚśŠšŹźŻżŽžĞğİıŞşĚěŮůŰűŒœ]")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def as_typed(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:g}" if is_number(value) else json.dumps(value)
+
+
+def visible(text: Any) -> str:
+    """Control characters spelled out, so that they cannot steer a terminal or break a line."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def for_latex(text: Any) -> str:
+    """Characters that pdfLaTeX has no glyph for become their code points, so the table always compiles."""
+    return "".join(
+        _LATEX.get(char) or (char if _LATEX_LETTER.match(char) else f"U+{ord(char):04X}")
+        for char in visible(text)
+    )
+
+
+def for_markdown(text: Any) -> str:
+    return re.sub(r"([\\`*_\[\]|~$<>&#])", r"\\\1", visible(text))
+
+
+def for_matplotlib(text: Any) -> str:
+    return visible(text).replace("$", r"\$")
+
+
+def label_as_cell(text: Any) -> Any:
+    """A leading apostrophe makes a spreadsheet show the cell as text."""
+    return f"'{text}" if isinstance(text, str) and _LABEL_AS_FORMULA.match(text) else text
+
+
+def label_from_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _LABEL_AS_FORMULA.match(cell) else cell
+
+
+def id_as_cell(text: Any) -> Any:
+    return f"'{text}" if isinstance(text, str) and _ID_AS_FORMULA.match(text) else text
+
+
+def csv_text(frame: "pd.DataFrame") -> str:
+    """A table of labels and figures."""
+    texts = {name: column.map(label_as_cell) for name, column in frame.items() if column.dtype.kind == "O"}
+    return frame.assign(**texts).to_csv(index=False, float_format="%.9g", lineterminator="\n")
