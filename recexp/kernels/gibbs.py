@@ -139,6 +139,8 @@ def draw_latent_ratings(
     latent: np.ndarray,
     residual: np.ndarray,
     unexplained: np.ndarray,
+    odds: np.ndarray,
+    proposal: np.ndarray,
 ) -> None:
     """Level l means cuts[l] < latent <= cuts[l + 1]. Move each user's cuts, then redraw their latent ratings.
 
@@ -146,7 +148,6 @@ def draw_latent_ratings(
     two even cuts, so each half moves at once.
     """
     size = len(common_cuts)
-    odds, proposal = np.empty(size), np.empty(size)
     for r in range(len(start) - 1):
         first, end, own = np.uint64(start[r]), np.uint64(start[r + 1]), cuts[r]
         for parity in range(2):

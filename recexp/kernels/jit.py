@@ -8,8 +8,12 @@ import numba
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled on first use, cached on disk, and run without the GIL."""
+    # Kernels allocate nothing, so they can do without the runtime, whose reference counts are atomic and
+    # made some loops three times slower.
     # Full fastmath would assume that there are no NaNs, and so hide divergence.
-    compiled = numba.njit(function, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+    compiled = numba.njit(
+        function, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False
+    )
     try:
         compiled.enable_caching()
     except RuntimeError:  # no writable cache folder: compile in each process

@@ -8,6 +8,9 @@ from recexp.kernels.jit import inlined, kernel
 from recexp.kernels.simd import LANES, add_scaled, dot, load, prefetch, store, total, zero
 
 _AHEAD = 6
+# A rating has a few links, in a number that the CPU cannot predict. In groups, it is nearly always one.
+LINK_GROUP = 4
+SPARE_SLOTS = 256
 
 
 class Steps(NamedTuple):
@@ -34,6 +37,18 @@ class Links(NamedTuple):
     start: np.ndarray
     slot: np.ndarray
     residual: np.ndarray
+
+
+def in_groups(links: Links, n_slots: int) -> Links:
+    """Fill up each pair's links to whole groups, with residuals of 0 on spare slots past the table."""
+    counts = np.diff(links.start)
+    start = np.r_[0, (np.maximum(-(-counts // LINK_GROUP), 1) * LINK_GROUP).cumsum()]
+    spare = np.arange(n_slots, n_slots + SPARE_SLOTS, dtype=np.uint32)
+    grouped = Links(start, np.resize(spare, start[-1]), np.zeros(start[-1], np.float32))
+    place = (start - links.start)[:-1].repeat(counts)
+    place += np.arange(len(place))
+    grouped.slot[place], grouped.residual[place] = links.slot, links.residual
+    return grouped
 
 
 @kernel
@@ -69,8 +84,10 @@ def sgd_epoch(
             first, end = np.uint64(links.start[row]), np.uint64(links.start[row + 1])
             link = first
             while link < end:
-                link_part += link_weights[links.slot[link]] * links.residual[link]
-                link += np.uint64(1)
+                for each in range(LINK_GROUP):
+                    at = link + np.uint64(each)
+                    link_part += link_weights[links.slot[at]] * links.residual[at]
+                link += np.uint64(LINK_GROUP)
         if user_weights is not None:
             bias_part *= user_weights[u, 0]
             factor_part *= user_weights[u, 1]
@@ -95,11 +112,13 @@ def sgd_epoch(
         if links is not None:
             link = first
             while link < end:
-                slot, residual = links.slot[link], links.residual[link]
-                weight = steps.link_keep * link_weights[slot] + steps.link_rate * error * residual
-                link_weights[slot] = weight
-                link_part += weight * residual
-                link += np.uint64(1)
+                for each in range(LINK_GROUP):
+                    at = link + np.uint64(each)
+                    slot, residual = links.slot[at], links.residual[at]
+                    weight = steps.link_keep * link_weights[slot] + steps.link_rate * error * residual
+                    link_weights[slot] = weight
+                    link_part += weight * residual
+                link += np.uint64(LINK_GROUP)
         if user_weights is not None:
             keep, pull, step = steps.weight_keep, steps.weight_pull, steps.weight_rate * error
             bias_part = weighted_mean + user_bias[u] + item_bias[i]

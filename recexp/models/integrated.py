@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from recexp.data.ratings import Pairs, Ratings
-from recexp.kernels.sgd import Links, Steps, sgd_epoch
+from recexp.kernels.sgd import SPARE_SLOTS, Links, Steps, in_groups, sgd_epoch
 from recexp.models.base import Explanation, Size
 from recexp.models.context import Needs
 from recexp.models.factors import Epochs, Rank, Tolerance, squared_norm, until_converged
@@ -99,19 +99,18 @@ class FixedWeights(SGDModel):
     def _visits(self, ratings: Ratings, first_user: int) -> tuple[Pairs, np.ndarray, Links]:
         order = visiting_order(ratings, self.seed, by_time=True)
         pairs = Pairs(ratings.user[order] + first_user, ratings.item[order])
-        return (
-            pairs,
-            self.target_of(ratings.value[order]),
-            links_of(pairs, self.side, self.table, self.residuals),
-        )
+        links = in_groups(links_of(pairs, self.side, self.table, self.residuals), len(self.table.weight))
+        return pairs, self.target_of(ratings.value[order]), links
 
     def _epochs(
         self, pairs: Pairs, target: np.ndarray, links: Links, steps: Steps, count: int
     ) -> Iterator[tuple[float, float]]:
         mean = np.float32(self.weighted_mean)
+        weights = np.pad(self.table.weight, (0, SPARE_SLOTS))
+        self.table = self.table._replace(weight=weights[:-SPARE_SLOTS])
         rows = (pairs.user, pairs.item, target + mean, mean)
         for _ in range(count):
-            squared = sgd_epoch(*rows, *self.terms(), links, self.table.weight, self.user_weights, steps)
+            squared = sgd_epoch(*rows, *self.terms(), links, weights, self.user_weights, steps)
             yield self.rmse(squared, len(pairs)), squared + (self._penalty() if self.params.tolerance else 0)
 
     def _penalty(self) -> float:

@@ -20,6 +20,7 @@ _KINDS = {
     "pearson": kinds.PEARSON,
     "cosine": kinds.COSINE,
     "adjusted_cosine": kinds.COSINE,
+    "centred_cosine": kinds.COSINE,
     "corated_cosine": kinds.CORATED_COSINE,
     "pearson_baseline": kinds.CORATED_COSINE,
     "msd": kinds.MSD,
@@ -47,7 +48,7 @@ class NeighbourParams(Params):
 
 class KNNParams(NeighbourParams):
     similarity: Literal[
-        "pearson", "cosine", "adjusted_cosine", "corated_cosine", "msd", "pearson_baseline"
+        "pearson", "cosine", "adjusted_cosine", "centred_cosine", "corated_cosine", "msd", "pearson_baseline"
     ] = Field("pearson", description="the key and weight of a neighbour")
     shrinkage: Annotated[float, Field(ge=0)] | None = Field(
         None,
@@ -75,6 +76,10 @@ class NeighbourModel(Model):
     def side_flags(self) -> list[bool]:
         return {"item": [False], "user": [True], "both": [False, True]}[self.params.based_on]
 
+    @property
+    def sides(self) -> list[Side]:
+        return [Side(self.train, by_user) for by_user in self.side_flags]
+
     def needs(self) -> Needs:
         return {self._ranking_key(by_user): self.params.N for by_user in self.side_flags}
 
@@ -90,22 +95,21 @@ class NeighbourModel(Model):
 
     def score(self, pairs: Pairs) -> np.ndarray:
         scores = np.zeros(len(pairs))
-        for by_user in self.side_flags:
-            side = Side(self.train, by_user)
+        for side in self.sides:
             centre, spread = self._centre(side, pairs)
             average = self._average(side, pairs)
             scores += np.where(np.isnan(average), self._without_neighbours(centre), centre + spread * average)
         return self._with_common_ratings(pairs, scores / len(self.side_flags))[0]
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
-        scores, sides = self.score(pairs), [Side(self.train, by_user) for by_user in self.side_flags]
+        scores, sides = self.score(pairs), self.sides
         is_common = self._with_common_ratings(pairs, scores)[1]
         centre = np.zeros(len(pairs))
         neighbours: list[list[tuple[str, float]]] = [[] for _ in range(len(pairs))]
         for side in sides:
             own_centre, spread = self._centre(side, pairs)
             used = np.zeros((len(pairs), min(self.params.N, len(side.ids)), 3))
-            found = ~np.isnan(self._rank(side, pairs, [self.params.N], used)[0])
+            found = ~np.isnan(self.rank(side, pairs, [self.params.N], used)[0])
             centre += np.where(found, own_centre, self._without_neighbours(own_centre)) / len(sides)
             for row in np.flatnonzero(found & ~is_common):
                 who, weight, deviation = used[row][used[row, :, 1] > 0].T
@@ -134,15 +138,15 @@ class NeighbourModel(Model):
     def _average(self, side: Side, pairs: Pairs) -> np.ndarray:
         no_details = np.zeros((0, 0, 3))
         if self.context.asked is None or pairs is not self.context.asked.known:
-            return self._rank(side, pairs, [self.params.N], no_details)[0]
+            return self.rank(side, pairs, [self.params.N], no_details)[0]
         averages, depths = self.context.shared(
             self._ranking_key(side.by_user),
             self.params.N,
-            lambda depths: self._rank(side, pairs, depths, no_details),
+            lambda depths: self.rank(side, pairs, depths, no_details),
         )
         return averages[depths.index(self.params.N)]
 
-    def _rank(self, side: Side, pairs: Pairs, depths: list[int], used: np.ndarray) -> np.ndarray:
+    def rank(self, side: Side, pairs: Pairs, depths: list[int], used: np.ndarray) -> np.ndarray:
         params = self.params
         measure, values = self.measure(side)
         if params.cp:
@@ -193,6 +197,8 @@ class KNN(NeighbourModel):
         shrinkage = params.shrinkage or 0.0
         if similarity == "adjusted_cosine":
             values = side.centred_on_users()
+        elif similarity == "centred_cosine":
+            values = Side(self.train, not side.by_user).centred_on_users()
         elif similarity == "msd":
             values = values / self.unit
         elif similarity == "pearson_baseline":

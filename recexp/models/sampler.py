@@ -222,7 +222,9 @@ class Sampler:
         start, moved = self.users.groups.start[first : end + 1], (self._residual, self._unexplained)
         if (link := self.ordinal) and self.sweeps_done >= _SETTLING_SWEEPS - 1:
             given = (start, link.level, self._weight, link.common, link.deviation, _normal())
-            gibbs.draw_latent_ratings(*given, rng, link.cuts[first:end], link.latent, *moved)
+            gibbs.draw_latent_ratings(
+                *given, rng, link.cuts[first:end], link.latent, *moved, *np.empty((2, len(link.common)))
+            )
         squares, age_sums = np.zeros(len(self.bursts)), np.zeros((2, AGES * AGES))
         for position, bursts in enumerate(self.bursts):
             low, high = bursts.first_of_user[first], bursts.first_of_user[end]

@@ -105,8 +105,8 @@ class SGDModel(Model):
 class DescentParams(Params):
     K: Rank = 100
     epochs: Epochs = 50
-    learning_rate: float = Field(0.01, gt=0, description="for every term")
-    reg: float = Field(0.08, ge=0, description="L2 penalty per rating, for every term")
+    learning_rate: float = Field(0.005, gt=0, description="for every term")
+    reg: float = Field(0.05, ge=0, description="L2 penalty per rating, for every term")
     init_std: float = Field(0.02, gt=0, description="deviation of the random start")
 
     def steps(self, users_only: bool = False) -> Steps:
@@ -149,9 +149,6 @@ class BiasedMF(SGDModel):
 
 class SVDppParams(DescentParams):
     K: Rank = 50
-    epochs: Epochs = 40
-    learning_rate: float = Field(0.007, gt=0, description="for every term")
-    reg: float = Field(0.04, ge=0, description="L2 penalty per rating, for every term")
 
 
 class SVDpp(SGDModel):

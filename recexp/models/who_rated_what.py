@@ -9,7 +9,9 @@ from recexp.kernels.sgd import add_implicit_sums
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.context import Block, Context, blocks_of
 
-_POWER_ITERATIONS = 4
+_POWER_ITERATIONS = 6
+# Without it, small isolated groups of a sparse matrix take the leading singular vectors.
+_DEGREE_DAMPING = 5
 _SUMMARY_DEVIATION = 0.3
 
 
@@ -30,7 +32,7 @@ class FeatureMap(NamedTuple):
             np.log(counts) ** 2,
             *(np.add.reduceat(each, groups.start[:-1]) / counts for each in averaged),
         ]
-        coordinates = _scaled_sums(groups, self.projection, context)
+        coordinates = _sums(groups, self.projection, context)
         coordinates /= np.maximum(np.linalg.norm(coordinates, axis=1, keepdims=True), 1e-9)
         return np.column_stack([*summaries, coordinates])
 
@@ -48,16 +50,20 @@ class Features(NamedTuple):
 
 
 def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
-    """The coordinates are those of the 0/1 matrix scaled by the roots of both degrees."""
+    """The coordinates are those of the 0/1 matrix scaled by the roots of both damped degrees."""
     rank = min(rank, train.n_users, train.n_items)
     user_scale, item_scale = (
-        counts[:, None].astype(np.float32) ** -0.5 for counts in (train.user_counts, train.item_counts)
+        ((counts + _DEGREE_DAMPING * counts.mean()) ** -0.5).astype(np.float32)[:, None]
+        for counts in (train.user_counts, train.item_counts)
     )
+
+    def times_items(items: np.ndarray) -> np.ndarray:
+        return user_scale * _sums(train.by_user, items * item_scale, context)
+
     items = np.random.default_rng(0).standard_normal((train.n_items, rank), np.float32)
     for _ in range(_POWER_ITERATIONS):
-        users = _scaled_sums(train.by_user, items * item_scale, context)
-        items = _orthonormal(_scaled_sums(train.by_item, users * user_scale, context))[0]
-    users, to_users = _orthonormal(_scaled_sums(train.by_user, items * item_scale, context))
+        items = _orthonormal(item_scale * _sums(train.by_item, times_items(items) * user_scale, context))[0]
+    users, to_users = _orthonormal(times_items(items))
 
     def side(
         groups: Groups, projection: np.ndarray, other_counts: np.ndarray
@@ -80,8 +86,8 @@ def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
     )
 
 
-def _scaled_sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarray:
-    """Per group, the sum of its members' rows over the root of their number."""
+def _sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarray:
+    """Per group, the sum of its members' rows."""
     source = pad_rows(rows)
     sums = aligned_zeros(len(groups.start) - 1, source.shape[1])
 
@@ -89,7 +95,7 @@ def _scaled_sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarr
         add_implicit_sums(groups.start[block[0] : block[1] + 1], groups.other, source, sums[slice(*block)])
 
     context.map(add, blocks_of(groups.start, smallest=20_000, most=8))
-    return sums[:, : rows.shape[1]]
+    return sums[:, : rows.shape[1]] * np.sqrt(np.diff(groups.start), dtype=np.float32)[:, None]
 
 
 def _orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

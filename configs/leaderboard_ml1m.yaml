@@ -1,0 +1,14 @@
+# The strongest models on a random tenth of ml-1m, without its times, as published figures are.
+dataset: ml-1m
+split: {method: holdout, test: 0.1}
+select_by: rmse
+algorithms:
+  - {name: Baseline, damping: [1, 3, 10]}
+  - {name: KNN, similarity: pearson_baseline, center: baseline, N: [20, 40, 80], shrinkage: [100, 400]}
+  - {name: BiasedMF, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
+  - {name: SVD++, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
+  - {name: BayesMF, time_effects: false}
+  - {name: BayesMF, label: BayesMF long, K: 62, sweeps: 1000, time_effects: false}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 1000, time_effects: false}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 1000, estimate: median, time_effects: false}
+  - {name: Blend, estimate: [mean, median]}

@@ -1,0 +1,1 @@
+"""Reproduction, benchmarks and comparisons with other toolkits. Run them with `python -m scripts.NAME`."""

@@ -1,0 +1,122 @@
+"""The other toolkits, kept in an environment of their own and asked for predictions on our splits."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recexp.data.dataset import Dataset, DatasetSpec, load_dataset
+from recexp.data.splits import SplitSpec, make_fold
+from recexp.experiment.laboratory import Stage, make_stage
+
+SERVER = Path(__file__).with_name("peer_models.py")
+PACKAGES = ("scikit-surprise", "cornac", "lenskit", "cmfrec", "myfm")
+SPLITS: dict[str, dict[str, Any]] = {
+    "ml-100k": {"shuffle": False},
+    "recsys2014": {"method": "given"},
+    "ml-1m-no-time": {"method": "holdout", "test": 0.1},
+}
+
+
+class Timed(NamedTuple):
+    predictions: np.ndarray
+    fit_seconds: float
+    predict_seconds: float
+
+
+def dataset_settings(name: str) -> Any:
+    """ml-1m-no-time is a file under RECEXP_DATA_DIR; the others are named datasets."""
+    path = Path(os.environ.get("RECEXP_DATA_DIR", "."), name, "ratings.csv.gz").absolute()
+    return {"path": str(path), "scale": [1, 5]} if name == "ml-1m-no-time" else name
+
+
+def dataset(name: str) -> Dataset:
+    return load_dataset(DatasetSpec.check(dataset_settings(name)))
+
+
+def first_stage(name: str) -> Stage:
+    """The first fold, without cold pairs: every toolkit treats those in its own way."""
+    data = dataset(name)
+    fold = make_fold(data, SplitSpec.check(SPLITS[name] | {"cold": "drop", "validation": 0}), 1)
+    return make_stage(data.ratings, fold.train, fold.test)
+
+
+def peer_python() -> Path:
+    home = Path(os.environ.get("RECEXP_PEERS", ".venv-peers"))
+    python, marker = home / "bin" / "python", home / "peers-installed"
+    if not marker.exists():
+        venv.create(home, with_pip=True)
+        # myfm needs pkg_resources, which LensKit's own setuptools no longer has.
+        for packages in (("torch==2.13.0", *PACKAGES), ("setuptools<80",)):
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+        marker.touch()
+    return python
+
+
+def peer_environment() -> dict[str, str]:
+    """OpenBLAS may not recognise a new CPU and fall back on old kernels, so it is told."""
+    environment = {key: value for key, value in os.environ.items() if key != "OPENBLAS_NUM_THREADS"}
+    with suppress(OSError):
+        if "avx512f" in Path("/proc/cpuinfo").read_text():
+            environment["OPENBLAS_CORETYPE"] = "SkylakeX"
+    return environment | {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
+
+
+def peer_versions() -> str:
+    code = (
+        f"from importlib.metadata import version; print(', '.join(p + ' ' + version(p) for p in {PACKAGES}))"
+    )
+    return subprocess.check_output([peer_python(), "-c", code], text=True).strip()
+
+
+class Peers:
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        self._saved: Stage | None = None
+        command = [peer_python(), "-P", SERVER]
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._process = subprocess.Popen(command, text=True, env=peer_environment(), **pipes)
+
+    def __enter__(self) -> "Peers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+        self._folder.cleanup()
+
+    def save(self, stage: Stage) -> Path:
+        """The stage's training rows, and its pairs whose user and item are among them."""
+        path = Path(self._folder.name, "split.npz")
+        if stage is not self._saved:
+            train, asked, self._saved = stage.train, stage.asked.known, stage
+            arrays: dict[str, Any] = {
+                "user": train.user,
+                "item": train.item,
+                "rating": train.value,
+                "scale": train.scale,
+            }
+            arrays |= {
+                "test_user": asked.user,
+                "test_item": asked.item,
+                "test_rating": stage.answers[stage.asked.is_known],
+            }
+            np.savez(
+                path, **arrays | ({} if train.time is None else {"time": train.time, "test_time": asked.time})
+            )
+        return path
+
+    def run(self, stage: Stage, model: str, **params: Any) -> Timed:
+        split, out = self.save(stage), Path(self._folder.name, "out.npy")
+        assert self._process.stdin and self._process.stdout
+        request = {"model": model, "params": params, "split": str(split), "out": str(out)}
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        if not (answer := self._process.stdout.readline()):
+            sys.exit(f"the peer failed on {request}")
+        return Timed(np.load(out), *json.loads(answer))
