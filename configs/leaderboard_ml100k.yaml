@@ -8,7 +8,7 @@ algorithms:
   - {name: BiasedMF, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
   - {name: SVD++, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
   - {name: BayesMF}
-  - {name: BayesMF, label: BayesMF long, K: 30, sweeps: 1000}
-  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 30, sweeps: 1000}
-  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 30, sweeps: 1000, estimate: median}
+  - {name: BayesMF, label: BayesMF long, K: 30, sweeps: 600}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 30, sweeps: 600}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 30, sweeps: 600, estimate: median}
   - {name: Blend, estimate: [mean, median]}

@@ -8,7 +8,7 @@ algorithms:
   - {name: BiasedMF, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
   - {name: SVD++, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
   - {name: BayesMF, time_effects: false}
-  - {name: BayesMF, label: BayesMF long, K: 62, sweeps: 1000, time_effects: false}
-  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 1000, time_effects: false}
-  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 1000, estimate: median, time_effects: false}
+  - {name: BayesMF, label: BayesMF long, K: 62, sweeps: 600, time_effects: false}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 600, time_effects: false}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 600, estimate: median, time_effects: false}
   - {name: Blend, estimate: [mean, median]}

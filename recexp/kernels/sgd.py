@@ -149,6 +149,7 @@ def add_implicit_sums(
 
 @kernel
 def svdpp_epoch(
+    users: np.ndarray,
     start: np.ndarray,
     item: np.ndarray,
     target: np.ndarray,
@@ -167,7 +168,7 @@ def svdpp_epoch(
     """
     width, squared = user_factors.shape[1], 0.0
     before, now = 0, width  # the two rows of `implicit_sums`
-    for u in range(len(start) - 1):
+    for u in users:
         first, end, p_at = start[u], start[u + 1], u * width
         for k in range(0, 2 * width, LANES):
             store(implicit_sums, k, 0)

@@ -174,8 +174,10 @@ class SVDpp(SGDModel):
             self.user_factors[first_user:],
             self.item_factors,
         )
+        rng = np.random.default_rng([self.seed, 3])
         for _ in range(count):
-            squared = svdpp_epoch(start, item, target, *terms, self.implicit_factors, sums, steps)
+            users = rng.permutation(ratings.n_users)
+            squared = svdpp_epoch(users, start, item, target, *terms, self.implicit_factors, sums, steps)
             self._tastes = None
             yield self.rmse(squared, len(ratings))
 
