@@ -59,10 +59,7 @@ def run(
 
 
 def compare(
-    *paths: str | Path,
-    metric: str | None = None,
-    every_configuration: bool = False,
-    against: str | None = None,
+    *paths: str | Path, metric: str | None = None, every_configuration: bool = False, against: str | None = None
 ) -> pd.DataFrame:
     """The table of `recexp compare --format csv`. The audit's findings are in its `attrs["audit"]`."""
     contests = contests_of(find_experiments(map(Path, paths)))

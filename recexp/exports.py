@@ -20,10 +20,7 @@ _ROWS_PER_WRITE = 1 << 18
 
 
 def write_table(
-    frames: Iterable[pd.DataFrame],
-    path: Path | None,
-    note: Callable[[str], None],
-    echoed: tuple[str, ...] = (),
+    frames: Iterable[pd.DataFrame], path: Path | None, note: Callable[[str], None], echoed: tuple[str, ...] = ()
 ) -> None:
     """Write to `path`, or CSV to standard output. `echoed` columns repeat the user's input, and stay exact."""
     suffix = path.suffix.lower() if path else ".csv"
@@ -64,18 +61,12 @@ def _write_csv(
         if position == 0:
             stream.write(frame.head(0).to_csv(index=False, lineterminator="\n").encode())
         for first in range(0, len(frame), _ROWS_PER_WRITE):
-            columns = [
-                cells(name, column) for name, column in frame.iloc[first : first + _ROWS_PER_WRITE].items()
-            ]
+            columns = [cells(name, column) for name, column in frame.iloc[first : first + _ROWS_PER_WRITE].items()]
             stream.write(("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode())
     if formulas - set(echoed):
-        note(
-            "text that a spreadsheet would run as a formula got a leading '; .xlsx and .parquet keep it exact"
-        )
+        note("text that a spreadsheet would run as a formula got a leading '; .xlsx and .parquet keep it exact")
     elif formulas:
-        note(
-            "some ids look like spreadsheet formulas and are kept as typed; for a spreadsheet, use --out FILE.xlsx"
-        )
+        note("some ids look like spreadsheet formulas and are kept as typed; for a spreadsheet, use --out FILE.xlsx")
 
 
 def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:

@@ -58,9 +58,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             for name in archive.namelist():
                 if name != _HEADER:
                     with archive.open(name) as member:
-                        arrays[name.removesuffix(".npy")] = np.lib.format.read_array(
-                            member, allow_pickle=False
-                        )
+                        arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
                         if member.read(1):
                             raise ValueError(f"{name} is longer than its array")
     except Exception as error:  # a flipped byte can surface as almost any error of zipfile, zlib or numpy

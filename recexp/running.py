@@ -44,9 +44,7 @@ def plan_for(spec: Spec, observer: Observer) -> Plan:
     with spec.origin.locating("dataset"):
         data = load_dataset(spec.dataset, spec.folder)
     ratings = data.ratings
-    observer.note(
-        f"{data.title}: {len(ratings):,} ratings, {ratings.n_users:,} users, {ratings.n_items:,} items"
-    )
+    observer.note(f"{data.title}: {len(ratings):,} ratings, {ratings.n_users:,} users, {ratings.n_items:,} items")
     for note in data.notes:
         observer.note(note)
     plan = make_plan(spec, data)
@@ -99,7 +97,5 @@ def run_spec(spec: Spec, out: Path | None, options: Options, observer: Observer)
             if (experiment := read_experiment(store.folder)) and options.figures:
                 summary.write_figures(experiment)
         except OSError as error:
-            raise RunStoppedError(
-                f"cannot write {error.filename}: {error.strerror}. Make room, or fix it"
-            ) from error
+            raise RunStoppedError(f"cannot write {error.filename}: {error.strerror}. Make room, or fix it") from error
     return Finished(runner, results, experiment)

@@ -35,6 +35,8 @@ class Settings(BaseModel):
             wanted = wanted.removeprefix("Input should be ")
             found = "empty" if error["input"] is None else repr(error["input"])[:60]
             hint = " Put it in quotes." if error["type"] == "string_type" and found != "empty" else ""
+            if error["type"] in ("int_type", "float_type") and "," in str(error["input"]):
+                hint = " Decimals take a point, and a list takes brackets: [5, 10]."
             message = f"'{name}' is {found}. Expected: {wanted}.{hint}"
         raise SettingError(message, *keys, *path)
 

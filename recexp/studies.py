@@ -15,7 +15,7 @@ from recexp.experiment.laboratory import Stage, make_stage
 from recexp.files import atomic_write, write_text
 from recexp.models.base import Model, Size
 from recexp.models.context import Context, alone, one_blas_thread, total_demand
-from recexp.models.decomposition import check_rank, decompose, energy
+from recexp.models.decomposition import Matrix, check_rank, decompose, energy
 from recexp.models.knn import KNN
 from recexp.models.neighbour_table import top_neighbours_of
 from recexp.models.sides import Side
@@ -27,7 +27,7 @@ _RANKS = (1, 2, 5, 10, 15, 20, 30, 50, 100, 200)
 _FRACTIONS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 _NEIGHBOURS = 30
 _SAMPLED_ROWS = 500
-_MATRICES = ("original", "filled")
+_MATRICES: tuple[Matrix, ...] = ("original", "filled")
 
 
 def _stage(data: Dataset, fraction: float = 1.0) -> Stage:
@@ -53,9 +53,7 @@ def sparsity(data: Dataset) -> list[dict[str, Any]]:
         rank = min(15, _ranks(stage.train)[-1])
         models = {"KNN cosine": KNN(similarity="cosine"), "NSVD": NSVD(K=rank)}
         models |= {f"SVD-KNN {matrix}": SVDKNN(K=rank, matrix=matrix) for matrix in _MATRICES}
-        errors = {
-            name: _mae(model.fit(stage.train), stage.asked, stage.answers) for name, model in models.items()
-        }
+        errors = {name: _mae(model.fit(stage.train), stage.asked, stage.answers) for name, model in models.items()}
         rows.append({"train_fraction": fraction, **errors})
     return rows
 
@@ -67,9 +65,7 @@ def structure(data: Dataset) -> list[dict[str, Any]]:
     svds = {matrix: decompose(train, matrix, ranks[-1]) for matrix in _MATRICES}
     rows: list[dict[str, Any]] = [{"K": rank} for rank in ranks]
     for name, side in (("items", Side(train, by_user=False)), ("users", Side(train, by_user=True))):
-        original = top_neighbours_of(
-            side, *KNN(similarity="cosine").fit(train).measure(side), _NEIGHBOURS, alone()
-        )
+        original = top_neighbours_of(side, *KNN(similarity="cosine").fit(train).measure(side), _NEIGHBOURS, alone())
         sample = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(original.start)))[:_SAMPLED_ROWS]
         for row in rows:
             for matrix, svd in svds.items():
@@ -87,10 +83,7 @@ def structure(data: Dataset) -> list[dict[str, Any]]:
 def kept_energy(data: Dataset) -> list[dict[str, Any]]:
     train = _stage(data).train
     ranks = _ranks(train)
-    kept = {
-        m: np.cumsum(decompose(train, m, ranks[-1]).strengths ** 2) / (energy(train, m) or 1)
-        for m in _MATRICES
-    }
+    kept = {m: np.cumsum(decompose(train, m, ranks[-1]).strengths ** 2) / (energy(train, m) or 1) for m in _MATRICES}
     return [{"K": rank, **{matrix: shares[rank - 1] for matrix, shares in kept.items()}} for rank in ranks]
 
 

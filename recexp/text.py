@@ -14,14 +14,7 @@ _ID_AS_FORMULA = re.compile(r"\s*(=|[+\-@].*[(|!+*/&^=])", re.DOTALL)
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "`": r"\textasciigrave{}",
-    },
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
     **{"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "λ": r"$\lambda$", "μ": r"$\mu$", "–": "--", "—": "---"},
 }
 # What pdfLaTeX can set with no further package, beyond ASCII.
@@ -44,8 +37,7 @@ def visible(text: Any) -> str:
 def for_latex(text: Any) -> str:
     """Characters that pdfLaTeX has no glyph for become their code points, so the table always compiles."""
     return "".join(
-        _LATEX.get(char) or (char if _LATEX_LETTER.match(char) else f"U+{ord(char):04X}")
-        for char in visible(text)
+        _LATEX.get(char) or (char if _LATEX_LETTER.match(char) else f"U+{ord(char):04X}") for char in visible(text)
     )
 
 

@@ -27,9 +27,7 @@ class Winner:
     validation_error: float | None
 
 
-def fit_winner(
-    spec: Spec, label: str | None, out: Path | None, jobs: int | None, observer: Observer
-) -> Winner:
+def fit_winner(spec: Spec, label: str | None, out: Path | None, jobs: int | None, observer: Observer) -> Winner:
     part = spec.only(label) if label else spec
     wanted = {part.entries[-1].label} if label else {entry.label for entry in spec.entries}
     configurations = sum(entry.budget for entry in part.entries)
@@ -50,9 +48,7 @@ def fit_winner(
     trials = _preferred(runner, [trial for trial in runner.trials if trial.label in wanted])
     with one_blas_thread():
         model = _train(runner, trials, runner.plan.data.whole, context)
-    return Winner(
-        model, trials[0].label, mean(runner.records[t.id].validation_error(spec.select_by) for t in trials)
-    )
+    return Winner(model, trials[0].label, mean(runner.records[t.id].validation_error(spec.select_by) for t in trials))
 
 
 def _preferred(runner: Runner, candidates: list[Trial]) -> list[Trial]:
@@ -68,9 +64,7 @@ def _preferred(runner: Runner, candidates: list[Trial]) -> list[Trial]:
     best = {fold: min(errors) for fold, errors in in_fold.items()}
     usable = {key: own for key, own in runs.items() if all(np.isfinite(error[trial.id]) for trial in own)}
     if not usable:
-        raise InputError(
-            "every configuration diverged or failed, so there is nothing to fit. Change the spec."
-        )
+        raise InputError("every configuration diverged or failed, so there is nothing to fit. Change the spec.")
     return usable[min(usable, key=lambda key: (mean(error[t.id] - best[t.fold] for t in usable[key]), key))]
 
 
@@ -87,7 +81,5 @@ def _train(runner: Runner, trials: list[Trial], ratings: Ratings, context: Conte
     for label in weights:
         own = [trial for trial in runner.trials if trial.label == label]
         blended = [trial.params for trial in own if trial.id in used]
-        members.append(
-            _train(runner, _preferred(runner, [t for t in own if t.params in blended]), ratings, context)
-        )
+        members.append(_train(runner, _preferred(runner, [t for t in own if t.params in blended]), ratings, context))
     return model.adopt(list(weights), members, list(weights.values()))

@@ -12,12 +12,7 @@ from scripts.peers import Peers, first_stage
 _SAME = 1e-5
 _NEIGHBOURS, _DAMPING = 30, 10
 _CENTRES = {"KNNWithMeans": "mean", "KNNBasic": "none", "KNNWithZScore": "zscore", "KNNBaseline": "baseline"}
-_SIMILARITIES = {
-    "pearson": "pearson",
-    "msd": "msd",
-    "cosine": "corated_cosine",
-    "pearson_baseline": "pearson_baseline",
-}
+_SIMILARITIES = {"pearson": "pearson", "msd": "msd", "cosine": "corated_cosine", "pearson_baseline": "pearson_baseline"}
 _CASES = [
     ("KNNWithMeans", "pearson", "item", 1),
     ("KNNWithMeans", "pearson", "user", 1),
@@ -38,36 +33,27 @@ def main() -> None:
             options = {"name": similarity, "user_based": side == "user", "min_support": overlap}
             biases = {"reg_u": _DAMPING, "reg_i": _DAMPING}
             theirs = peers.run(
-                stage,
-                "surprise_model",
-                algorithm=algorithm,
-                k=_NEIGHBOURS,
-                sim_options=options,
-                bsl_options=biases,
+                stage, "surprise_model", algorithm=algorithm, k=_NEIGHBOURS, sim_options=options, bsl_options=biases
             )
             settings: dict[str, Any] = {
                 "center": _CENTRES[algorithm],
                 "similarity": _SIMILARITIES[similarity],
                 "based_on": side,
             }
-            model = recexp.algorithm(
-                "KNN", N=_NEIGHBOURS, min_overlap=overlap, damping=_DAMPING, **settings
-            ).fit(stage.train)
+            model = recexp.algorithm("KNN", N=_NEIGHBOURS, min_overlap=overlap, damping=_DAMPING, **settings).fit(
+                stage.train
+            )
             differs = np.abs(model.predict_pairs(stage.asked) - theirs.predictions) > _SAME
             # A tie: the last neighbour taken and the first one left out are equally similar.
             used = np.zeros((len(differs), _NEIGHBOURS + 1, 3))
             model.rank(model.sides[0], stage.asked, [_NEIGHBOURS + 1], used)  # type: ignore[attr-defined]
             is_tie = (used[:, -1, 1] > 0) & np.isclose(used[:, -1, 1], used[:, -2, 1], rtol=2e-7, atol=0)
             failures += (unexplained := int((differs & ~is_tie).sum())) > 0
-            print(
-                f"{algorithm} {similarity} {side}: {differs.sum()} of {len(differs)} differ, {unexplained} of them without a tie"
-            )
+            print(f"{algorithm} {similarity} {side}: {differs.sum()} differ, {unexplained} without a tie")
         for ours, algorithm, rank, rate in (("BiasedMF", "SVD", 100, 0.005), ("SVD++", "SVDpp", 20, 0.007)):
             errors = []
             for seed in range(5):
-                model = recexp.algorithm(
-                    ours, K=rank, epochs=20, learning_rate=rate, reg=0.02, init_std=0.1, seed=seed
-                )
+                model = recexp.algorithm(ours, K=rank, epochs=20, learning_rate=rate, reg=0.02, init_std=0.1, seed=seed)
                 theirs = peers.run(stage, "surprise_model", algorithm=algorithm, random_state=seed)
                 both = (model.fit(stage.train).predict_pairs(stage.asked), theirs.predictions)
                 errors.append([errors_of(each, stage.answers)["rmse"] for each in both])

@@ -21,21 +21,12 @@ from recexp.experiment.laboratory import Stage
 from recexp.experiment.machine import hardware
 from recexp.experiment.outcome import errors_of
 from recexp.models.context import alone, one_blas_thread, usable_cores
-from scripts.peers import (
-    SERVER,
-    SPLITS,
-    Peers,
-    dataset,
-    first_stage,
-    peer_environment,
-    peer_python,
-    peer_versions,
-)
 from scripts.expected import TABLE_III
+from scripts.peers import SERVER, SPLITS, Peers, dataset, first_stage, peer_environment, peer_python, peer_versions
 
 EQUAL_RMSE = 0.002
 _ROUNDS, _PATIENCE_SECONDS = 5, 30
-_SURPRISE_DEFAULTS = {"epochs": 20, "learning_rate": 0.005, "reg": 0.02, "init_std": 0.1}
+_SURPRISE_DEFAULTS: dict[str, Any] = {"epochs": 20, "learning_rate": 0.005, "reg": 0.02, "init_std": 0.1}
 _SWEEP = {"ranks": [5, 10, 20, 50, 100], "neighbours": [5, 10, 20, 30, 50]}
 _ALS_SWEEPS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 30)
 _BAYES_SWEEPS = (6, 9, 12, 16, 20, 30, 45, 70, 100, 200, 300)
@@ -65,9 +56,7 @@ class Track:
     peers: Peers
     folder: Path
 
-    def ours(
-        self, algorithm: str, jobs: int | None = None, fit_only: bool = False, **params: Any
-    ) -> Contender:
+    def ours(self, algorithm: str, jobs: int | None = None, fit_only: bool = False, **params: Any) -> Contender:
         def run() -> Run:
             train = replace(self.stage.train)  # without the groupings that earlier fits cached
             began = time.perf_counter()
@@ -81,9 +70,7 @@ class Track:
     def peer(self, model: str, fit_only: bool = False, **params: Any) -> Contender:
         def run() -> Run:
             timed = self.peers.run(self.stage, model, **params)
-            return Run(
-                timed.fit_seconds + (0 if fit_only else timed.predict_seconds), self.rmse(timed.predictions)
-            )
+            return Run(timed.fit_seconds + (0 if fit_only else timed.predict_seconds), self.rmse(timed.predictions))
 
         return run
 
@@ -95,9 +82,7 @@ class Track:
 
         def run() -> Run:
             path.write_text(json.dumps(spec))
-            seconds = time_command(
-                [sys.executable, "-m", "recexp", "run", path, "--out", out, "--force", *options]
-            )[0]
+            seconds = time_command([sys.executable, "-m", "recexp", "run", path, "--out", out, "--force", *options])[0]
             return Run(seconds, pd.read_csv(out / "results.csv").groupby("algorithm")["rmse"].mean().mean())
 
         return run
@@ -143,29 +128,22 @@ def sweep(track: Track) -> Iterator[Race]:
     # Two of Surprise's dense similarity matrices for recsys2014 take 15 GB.
     surprise = track.peer_command("surprise_grid", path=spec["dataset"], jobs=usable_cores(), **_SWEEP)
     target = {"ml-100k": 12, "ml-1m-no-time": 50}.get(track.name)
-    yield Race(
-        "Whole command: 5 folds × (5 BiasedMF + 5 KNN)", "Surprise", target, surprise, track.command(spec)
-    )
+    yield Race("Whole command: 5 folds × (5 BiasedMF + 5 KNN)", "Surprise", target, surprise, track.command(spec))
 
 
 def sgd(track: Track) -> Iterator[Race]:
     for rank, target in ((20, 1.3), (100, 2.5)):
-        cornac = track.peer(
-            "cornac_mf", True, k=rank, max_iter=20, learning_rate=0.01, lambda_reg=0.02, seed=0
-        )
+        cornac = track.peer("cornac_mf", True, k=rank, max_iter=20, learning_rate=0.01, lambda_reg=0.02, seed=0)
         ours = track.ours("BiasedMF", 1, True, K=rank, epochs=20, learning_rate=0.01, reg=0.02, init_std=0.01)
         yield Race(f"20 SGD epochs on one core, K = {rank}", "Cornac", target, cornac, ours)
-    for name, rank, rate, target in (("SVD", 100, 0.005, None), ("SVDpp", 20, 0.007, 20)):
-        extra = {"cache_ratings": True} if name == "SVDpp" else {}
-        own = "SVD++" if extra else "BiasedMF"
-        ours = track.ours(own, K=rank, **_SURPRISE_DEFAULTS | {"learning_rate": rate})
-        yield Race(
-            f"{own}, Surprise's settings",
-            "Surprise",
-            target,
-            track.peer("surprise_model", algorithm=name, random_state=0, **extra),
-            ours,
-        )
+    svd = track.peer("surprise_model", algorithm="SVD", random_state=0)
+    yield Race(
+        "BiasedMF, Surprise's settings", "Surprise", None, svd, track.ours("BiasedMF", K=100, **_SURPRISE_DEFAULTS)
+    )
+    svdpp = track.peer("surprise_model", algorithm="SVDpp", random_state=0, cache_ratings=True)
+    settings: dict[str, Any] = _SURPRISE_DEFAULTS | {"K": 20, "learning_rate": 0.007}
+    ours = track.ours("SVD++", **settings)
+    yield Race("SVD++, Surprise's settings", "Surprise", 20, svdpp, ours)
 
 
 def table_iii(track: Track) -> Iterator[Race]:
@@ -173,23 +151,11 @@ def table_iii(track: Track) -> Iterator[Race]:
         return
     ranks = list(TABLE_III)
     algorithms = [{"name": name, "K": ranks} for name in ("CF_MF1.0", "CF_MF2.0")]
-    spec = {
-        "dataset": track.name,
-        "split": {"cold": "drop", "validation": 0},
-        "clip": False,
-        "algorithms": algorithms,
-    }
+    spec = {"dataset": track.name, "split": {"cold": "drop", "validation": 0}, "clip": False, "algorithms": algorithms}
     cornac = track.peer_command(
         "cornac_sweep", path=str(track.peers.save(track.stage)), ranks=ranks * 2, jobs=usable_cores()
     )
-    yield Race(
-        "Whole command: the 30 fits of Table III",
-        "Cornac (plain MF)",
-        1.5,
-        cornac,
-        track.command(spec),
-        False,
-    )
+    yield Race("Whole command: the 30 fits of Table III", "Cornac (plain MF)", 1.5, cornac, track.command(spec), False)
 
 
 def als(track: Track) -> Iterator[Race]:
@@ -222,9 +188,7 @@ def als(track: Track) -> Iterator[Race]:
 
 def knn(track: Track) -> Iterator[Race]:
     lenskit = track.peer("lenskit_model", algorithm="knn", k=30)
-    yield Race(
-        "Item kNN, centred cosine", "LensKit", 5, lenskit, track.ours("KNN", similarity="centred_cosine")
-    )
+    yield Race("Item kNN, centred cosine", "LensKit", 5, lenskit, track.ours("KNN", similarity="centred_cosine"))
     surprise = track.peer(
         "surprise_model", algorithm="KNNWithMeans", k=30, sim_options={"name": "pearson", "user_based": False}
     )
@@ -234,9 +198,7 @@ def knn(track: Track) -> Iterator[Race]:
 def bayes(track: Track) -> Iterator[Race]:
     final = track.peer("myfm_model", rank=10, sweeps=200, time_features=False)
     first = [final()]
-    ours = quickest_to(
-        first[0].rmse, [track.ours("BayesMF", sweeps=n, time_effects=False) for n in _BAYES_SWEEPS]
-    )
+    ours = quickest_to(first[0].rmse, [track.ours("BayesMF", sweeps=n, time_effects=False) for n in _BAYES_SWEEPS])
     yield Race(
         "BayesMF to myFM's final RMSE",
         "myFM",
@@ -248,20 +210,12 @@ def bayes(track: Track) -> Iterator[Race]:
 
 def two_jobs(track: Track) -> Iterator[Race]:
     spec = track.sweep_spec()
-    yield Race(
-        "Two jobs: the sweep, whole command",
-        "one job",
-        1.7,
-        *(track.command(spec, "--jobs", jobs) for jobs in "12"),
-    )
+    one, two = (track.command(spec, "--jobs", jobs) for jobs in "12")
+    yield Race("Two jobs: the sweep, whole command", "one job", 1.7, one, two)
     fits: dict[str, dict[str, Any]] = {"MF-ALS": {"K": 100}, "KNN": {}, "BayesMF": {"sweeps": 100}}
     for name, params in fits.items():
-        yield Race(
-            f"Two jobs: one {name} fit",
-            "one job",
-            1.7,
-            *(track.ours(name, jobs, **params) for jobs in (1, 2)),
-        )
+        one, two = (track.ours(name, jobs, **params) for jobs in (1, 2))
+        yield Race(f"Two jobs: one {name} fit", "one job", 1.7, one, two)
 
 
 GROUPS = {group.__name__: group for group in (sweep, sgd, table_iii, als, knn, bayes, two_jobs)}
@@ -274,10 +228,7 @@ def hold(race: Race) -> dict[str, Any]:
     while len(runs) < _ROUNDS and sum(peer.seconds for peer, _ in runs) < _PATIENCE_SECONDS:
         runs.append((race.peer(), race.ours()))
     peer, ours = (Run(*map(median, zip(*side, strict=True))) for side in zip(*runs, strict=True))
-    ratio, is_as_accurate = (
-        peer.seconds / ours.seconds,
-        ours.rmse <= peer.rmse + EQUAL_RMSE or not race.is_same_model,
-    )
+    ratio, is_as_accurate = (peer.seconds / ours.seconds, ours.rmse <= peer.rmse + EQUAL_RMSE or not race.is_same_model)
     verdict = "" if race.target is None else "met" if ratio >= race.target else "missed"
     return {
         "work": race.work,

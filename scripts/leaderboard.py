@@ -33,9 +33,7 @@ def grid(**axes: list[Any]) -> list[dict[str, Any]]:
 
 
 def peer_grids(has_times: bool) -> dict[str, tuple[str, list[dict[str, Any]]]]:
-    similarities = [
-        {"name": "pearson_baseline", "user_based": False, "shrinkage": each} for each in (100, 400)
-    ]
+    similarities = [{"name": "pearson_baseline", "user_based": False, "shrinkage": each} for each in (100, 400)]
     regs = [0.03, 0.05, 0.08, 0.12]
     return {
         "Surprise SVD": (
@@ -54,10 +52,7 @@ def peer_grids(has_times: bool) -> dict[str, tuple[str, list[dict[str, Any]]]]:
             "lenskit_model",
             grid(algorithm=["als"], features=[50], regularization=[0.05, 0.1, 0.2, 0.5], damping=[3, 10]),
         ),
-        "myFM": (
-            "myfm_model",
-            grid(rank=[10, 24], sweeps=[200], time_features=[False, True][: 1 + has_times]),
-        ),
+        "myFM": ("myfm_model", grid(rank=[10, 24], sweeps=[200], time_features=[False, True][: 1 + has_times])),
     }
 
 
@@ -72,21 +67,14 @@ def peer_rows(plan: Plan, peers: Peers) -> pd.DataFrame:
     ratings, rows = plan.data.ratings, []
     for planned in plan.folds:
         fold = make_fold(plan.data, plan.spec.split, planned.number)
-        inner, outer = (
-            make_stage(ratings, fold.fit, fold.validation),
-            make_stage(ratings, fold.train, fold.test),
-        )
+        inner, outer = (make_stage(ratings, fold.fit, fold.validation), make_stage(ratings, fold.train, fold.test))
         for label, (model, candidates) in peer_grids(ratings.time is not None).items():
             errors = [
-                errors_of(peer_predictions(peers, inner, model, each), inner.answers)["rmse"]
-                for each in candidates
+                errors_of(peer_predictions(peers, inner, model, each), inner.answers)["rmse"] for each in candidates
             ]
             chosen = candidates[int(np.argmin(errors))]
             predictions = peer_predictions(peers, outer, model, chosen)
-            for estimate, guess in (
-                ("mean", predictions),
-                ("rounded", nearest_level(outer.train.levels, predictions)),
-            ):
+            for estimate, guess in (("mean", predictions), ("rounded", nearest_level(outer.train.levels, predictions))):
                 rows.append({"label": label, "estimate": estimate, **errors_of(guess, outer.answers)})
             print(plan.data.title, planned.number, label, chosen, rows[-2], flush=True)
     return pd.DataFrame(rows).groupby(["label", "estimate"], sort=False).mean().reset_index()

@@ -46,23 +46,14 @@ def cornac_mf(split: Split, **params: Any) -> Fit:
 
     users, items = _shape(split)
     order = np.random.default_rng(0).permutation(len(split["user"]))  # Cornac visits rows as they are given
-    rows = (
-        split["user"][order].astype(np.int64),
-        split["item"][order].astype(np.int64),
-        split["rating"][order],
-    )
-    train = cornac.data.Dataset(
-        users, items, {k: k for k in range(users)}, {k: k for k in range(items)}, rows
-    )
+    rows = (split["user"][order].astype(np.int64), split["item"][order].astype(np.int64), split["rating"][order])
+    train = cornac.data.Dataset(users, items, {k: k for k in range(users)}, {k: k for k in range(items)}, rows)
     user, item = split["test_user"], split["test_item"]
 
     def fit() -> Callable[[], Any]:
         m = cornac.models.MF(**params).fit(train)
         return lambda: (
-            m.global_mean
-            + m.u_biases[user]
-            + m.i_biases[item]
-            + (m.u_factors[user] * m.i_factors[item]).sum(1)
+            m.global_mean + m.u_biases[user] + m.i_biases[item] + (m.u_factors[user] * m.i_factors[item]).sum(1)
         )
 
     return fit
@@ -90,21 +81,13 @@ def lenskit_model(split: Split, algorithm: str, **params: Any) -> Fit:
     rows_of = pd.Series(split["test_user"]).groupby(split["test_user"]).indices
     # Calling the scorer directly is quicker than LensKit's pipelines and batch runner.
     queries = [
-        (
-            RecQuery(user_id=user, history_items=train.user_row(user)),
-            ItemList(item_ids=split["test_item"][rows]),
-            rows,
-        )
+        (RecQuery(user_id=user, history_items=train.user_row(user)), ItemList(item_ids=split["test_item"][rows]), rows)
         for user, rows in rows_of.items()
     ]
     item_means = np.bincount(split["item"], split["rating"]) / np.bincount(split["item"])
 
     def fit() -> Callable[[], Any]:
-        model = (
-            ItemKNNScorer(**params)
-            if algorithm == "knn"
-            else BiasedMFScorer(user_embeddings="prefer", **params)
-        )
+        model = ItemKNNScorer(**params) if algorithm == "knn" else BiasedMFScorer(user_embeddings="prefer", **params)
         model.train(train)
 
         def predict() -> np.ndarray:
@@ -126,16 +109,12 @@ def myfm_model(split: Split, rank: int, sweeps: int, time_features: bool) -> Fit
     blocks, groups = [], []
     for matrix in (rated, rated.T.tocsr()):
         blocks.append(
-            sparse.hstack(
-                [sparse.eye(matrix.shape[0]), sparse.diags(np.diff(matrix.indptr) ** -0.5) @ matrix]
-            ).tocsr()
+            sparse.hstack([sparse.eye(matrix.shape[0]), sparse.diags(np.diff(matrix.indptr) ** -0.5) @ matrix]).tocsr()
         )
         groups += matrix.shape
     main: list[Any] = [None, None]
     if time_features:
-        user, moment = (
-            np.r_[split[name], split[f"test_{name}"]].astype(np.int64) for name in ("user", "time")
-        )
+        user, moment = (np.r_[split[name], split[f"test_{name}"]].astype(np.int64) for name in ("user", "time"))
         size, columns = len(split["user"]), []
         for key in (moment // 86_400, user << 32 | moment // 600):
             code = pd.factorize(key)[0]
@@ -154,9 +133,7 @@ def myfm_model(split: Split, rank: int, sweeps: int, time_features: bool) -> Fit
 
     def fit() -> Callable[[], Any]:
         model = myfm.MyFMRegressor(rank)
-        model.fit(
-            main[0], split["rating"], train, n_iter=sweeps, n_kept_samples=sweeps - 10, group_shapes=groups
-        )
+        model.fit(main[0], split["rating"], train, n_iter=sweeps, n_kept_samples=sweeps - 10, group_shapes=groups)
         return lambda: model.predict(main[1], test, n_workers=os.cpu_count())
 
     return fit
@@ -168,10 +145,7 @@ def surprise_grid(path: str, jobs: int, ranks: list[int], neighbours: list[int])
     from surprise.model_selection import GridSearchCV, KFold
 
     data = surprise.Dataset.load_from_file(path, surprise.Reader(sep=",", skip_lines=1, rating_scale=(0, 10)))
-    data.reader.rating_scale = (
-        min(row[2] for row in data.raw_ratings),
-        max(row[2] for row in data.raw_ratings),
-    )
+    data.reader.rating_scale = (min(row[2] for row in data.raw_ratings), max(row[2] for row in data.raw_ratings))
     similarity = {"name": ["pearson"], "user_based": [False]}
     errors = []
     for algorithm, grid in (

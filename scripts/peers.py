@@ -70,9 +70,7 @@ def peer_environment() -> dict[str, str]:
 
 
 def peer_versions() -> str:
-    code = (
-        f"from importlib.metadata import version; print(', '.join(p + ' ' + version(p) for p in {PACKAGES}))"
-    )
+    code = f"from importlib.metadata import version; print(', '.join(p + ' ' + version(p) for p in {PACKAGES}))"
     return subprocess.check_output([peer_python(), "-c", code], text=True).strip()
 
 
@@ -80,7 +78,7 @@ class Peers:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._saved: Stage | None = None
-        command = [peer_python(), "-P", SERVER]
+        command: list[Any] = [peer_python(), "-P", SERVER]
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._process = subprocess.Popen(command, text=True, env=peer_environment(), **pipes)
 
@@ -107,9 +105,8 @@ class Peers:
                 "test_item": asked.item,
                 "test_rating": stage.answers[stage.asked.is_known],
             }
-            np.savez(
-                path, **arrays | ({} if train.time is None else {"time": train.time, "test_time": asked.time})
-            )
+            arrays |= {} if train.time is None else {"time": train.time, "test_time": asked.time}
+            np.savez(path, **arrays)
         return path
 
     def run(self, stage: Stage, model: str, **params: Any) -> Timed:

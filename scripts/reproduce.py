@@ -55,9 +55,7 @@ class Results:
         return float(rows[metric].mean(skipna=False))
 
 
-def run(
-    out: Path, *configs: str, dataset: str | None = None, changes: dict[str, Any] | None = None
-) -> Results:
+def run(out: Path, *configs: str, dataset: str | None = None, changes: dict[str, Any] | None = None) -> Results:
     frames = []
     for config in configs:
         console.note(f"running configs/{config}.yaml" + (f" on {dataset}" if dataset else ""))
@@ -65,9 +63,7 @@ def run(
         if Store(folder).manifest():
             shutil.rmtree(folder)
         frames.append(
-            run_spec(
-                load_spec(CONFIGS / f"{config}.yaml", changes, dataset), folder, Options(), Observer()
-            ).results
+            run_spec(load_spec(CONFIGS / f"{config}.yaml", changes, dataset), folder, Options(), Observer()).results
         )
     return Results(pd.concat(frames, ignore_index=True))
 
@@ -83,10 +79,7 @@ def paper_claims(results: Results, is_papers_data: bool) -> Iterator[Claim]:
         name = metric.upper()
         over_cf = 1 - curve(metric, "CF_MF1.0", "N", K=20) / curve(metric, "CF", "N")
         yield claim(
-            f"Over 15% better than CF at N = 10 ({name})",
-            f"{over_cf[10]:.1%}",
-            over_cf[10] > 0.15,
-            metric == "mse",
+            f"Over 15% better than CF at N = 10 ({name})", f"{over_cf[10]:.1%}", over_cf[10] > 0.15, metric == "mse"
         )
         yield claim(f"... and at every N ({name})", f"least {over_cf.min():.1%}", over_cf.min() > 0.15, False)
         over_mf = 1 - curve(metric, "CF_MF1.0", "K", N=10) / curve(metric, "MF-ALS", "K")
@@ -95,9 +88,7 @@ def paper_claims(results: Results, is_papers_data: bool) -> Iterator[Claim]:
     by_k = {name: curve("mse", name, "K", N=10) for name in INTEGRATED}
     gain = (1 - by_k["CF_MF2.0"] / by_k["CF_MF1.0"]).min()
     yield claim("2.0 better than 1.0 at every K", f"least {gain:.1%}", gain > 0)
-    swing = max(
-        np.ptp(errors) / errors.min() for errors in (curve("mse", name, "N", K=20) for name in INTEGRATED)
-    )
+    swing = max(np.ptp(errors) / errors.min() for errors in (curve("mse", name, "N", K=20) for name in INTEGRATED))
     yield claim("N from 5 to 50 matters little (under 5%)", f"MSE moves {swing:.1%}", swing < 0.05)
     falls = sum(int((errors.diff() < 0).sum()) for errors in by_k.values())
     steps = sum(len(errors) - 1 for errors in by_k.values())
@@ -116,17 +107,13 @@ def thesis_claims(results: Results) -> Iterator[Claim]:
         on = {"based_on": side}
         pearson = ("KNN", on | {"similarity": "pearson"})
         yield better(f"CP improves {side}-based Pearson", True, ("CP-KNN", on), pearson)
-        yield better(
-            f"CP improves {side}-based cosine", True, ("CP-KNN", on), ("KNN", on | {"similarity": "cosine"})
-        )
+        yield better(f"CP improves {side}-based cosine", True, ("CP-KNN", on), ("KNN", on | {"similarity": "cosine"}))
         for similarity, held in (("pearson", True), ("cosine", False), ("adjusted_cosine", side == "user")):
             params = on | {"similarity": similarity}
             yield better(f"NG improves {side}-based {similarity}", held, ("NG-KNN", params), ("KNN", params))
         yield better(f"CR improves {side}-based Pearson", side == "item", ("CR-KNN", on), pearson)
     for side in ("user", "item"):
-        yield better(
-            f"The ensemble beats {side}-based CP", True, ("ensemble", {}), ("CP-KNN", {"based_on": side})
-        )
+        yield better(f"The ensemble beats {side}-based CP", True, ("ensemble", {}), ("CP-KNN", {"based_on": side}))
     for side in ("user", "item"):
         on = {"based_on": side}
         original, filled = (("SVD-KNN", on | {"matrix": matrix}) for matrix in ("original", "filled"))
@@ -134,17 +121,14 @@ def thesis_claims(results: Results) -> Iterator[Claim]:
         yield better(f"Original data beats filled ({side})", True, original, filled)
         yield better(f"CR improves SVD-KNN ({side})", side == "item", ("SVD-KNN + CR", on), original)
         for element, held in (("CP", side == "item"), ("NG", True)):
-            helps = better(
-                f"{element} does not improve SVD-KNN ({side})", held, (f"SVD-KNN + {element}", on), original
-            )
+            helps = better(f"{element} does not improve SVD-KNN ({side})", held, (f"SVD-KNN + {element}", on), original)
             yield helps._replace(holds=not helps.holds)
 
 
 def show_claims(title: str, claims: Iterator[Claim]) -> list[str]:
     listed = list(claims)
     console.print_grid(
-        (title, "Our figure", "Verdict"),
-        [(c.words, c.figure, "holds" if c.holds else "does not hold") for c in listed],
+        (title, "Our figure", "Verdict"), [(c.words, c.figure, "holds" if c.holds else "does not hold") for c in listed]
     )
     console.output.print()
     return [f"the verdict changed: {c.words}" for c in listed if c.held_before not in (None, c.holds)]
@@ -160,19 +144,10 @@ def check_figures(
         name = " ".join([label, *(f"{key}={each}" if key in "NK" else each for key, each in params.items())])
         is_close = abs(ours - value) <= tolerance
         lines.append(
-            (
-                name,
-                metric.upper(),
-                f"{ours:.4f}",
-                f"{value:g}",
-                f"{ours / value - 1:+.2%}",
-                "ok" if is_close else "OFF",
-            )
+            (name, metric.upper(), f"{ours:.4f}", f"{value:g}", f"{ours / value - 1:+.2%}", "ok" if is_close else "OFF")
         )
         problems += (
-            []
-            if is_close
-            else [f"{name}: {metric.upper()} {ours:.4f} is not within {tolerance:.4f} of {value:g}"]
+            [] if is_close else [f"{name}: {metric.upper()} {ours:.4f} is not within {tolerance:.4f} of {value:g}"]
         )
     console.print_grid((title, "", "Ours", "Expected", "Gap", ""), lines, right=(2, 3, 4))
     console.output.print()
@@ -183,9 +158,7 @@ def integrated_paper(out: Path) -> list[str]:
     sweep = run(out, "cfmf2_sweep_k")
     ranks = sweep.where("CF_MF2.0")["K"].tolist()
     problems = (
-        []
-        if ranks == list(TABLE_III) and (sweep.rows["status"] == "ok").all()
-        else ["cfmf2_sweep_k is incomplete"]
+        [] if ranks == list(TABLE_III) and (sweep.rows["status"] == "ok").all() else ["cfmf2_sweep_k is incomplete"]
     )
     if not (located := catalogue.find("recsys2014")):
         console.say(
@@ -202,18 +175,11 @@ def integrated_paper(out: Path) -> list[str]:
         for column, name in enumerate(INTEGRATED)
         for rank, value in ((rank, row[column]) for rank, row in TABLE_III.items())
     ]
-    problems += (off := check_figures(f"Table III, {data}", results, cells)) + check_figures(
-        data, results, RECSYS2014
-    )
+    problems += (off := check_figures(f"Table III, {data}", results, cells)) + check_figures(data, results, RECSYS2014)
     pairs = int(results.rows["n_test"].iloc[0])
     own = [
         Claim(f"{PAPER_TEST_PAIRS:,} test pairs", f"{pairs:,}", pairs == PAPER_TEST_PAIRS, True),
-        Claim(
-            "Table III, read as MSE, within 1%",
-            f"{len(cells) - len(off)} of {len(cells)} cells",
-            not off,
-            True,
-        ),
+        Claim("Table III, read as MSE, within 1%", f"{len(cells) - len(off)} of {len(cells)} cells", not off, True),
     ]
     return problems + show_claims(f"Ruan and Lin, on {data}", iter([*own, *paper_claims(results, True)]))
 

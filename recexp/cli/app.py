@@ -24,25 +24,18 @@ app = typer.Typer(
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC.yaml", show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `recexp fit` wrote.")]
-Folder = Annotated[
-    Path | None, Option("--out", metavar="DIR", help="The results folder. [default: results/<name>]")
-]
+Folder = Annotated[Path | None, Option("--out", metavar="DIR", help="The results folder. [default: results/<name>]")]
 OutFile = Annotated[
-    Path | None,
-    Option("--out", metavar="FILE", help=".csv, .parquet or .xlsx. [default: CSV on standard output]"),
+    Path | None, Option("--out", metavar="FILE", help=".csv, .parquet or .xlsx. [default: CSV on standard output]")
 ]
 Jobs = Annotated[int | None, Option("--jobs", "-j", metavar="J", help="Cores to use. [default: all]")]
-OtherData = Annotated[
-    str | None, Option("--dataset", metavar="NAME_OR_PATH", help="Replace the spec's dataset.")
-]
+OtherData = Annotated[str | None, Option("--dataset", metavar="NAME_OR_PATH", help="Replace the spec's dataset.")]
 SpecChanges = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the spec: split.folds=10, K=[5,10].")
 ]
 ReadChanges = Annotated[
     list[str] | None,
-    Option(
-        "--set", metavar="KEY=VALUE", help="How to read the file: sep=';', encoding=cp1252, columns.user=2."
-    ),
+    Option("--set", metavar="KEY=VALUE", help="How to read the file: sep=';', encoding=cp1252, columns.user=2."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Plugin = Annotated[str | None, Option(metavar="FILE.py:Class", help="The plug-in that made the model.")]
@@ -71,9 +64,7 @@ def run(
     dataset: OtherData = None,
     changes: SpecChanges = None,
     force: Annotated[bool, Option("--force", help="Recompute trials that are already stored.")] = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="List the trials and the memory estimate only.")
-    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the trials and the memory estimate only.")] = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     figures: Annotated[bool, Option(help="Draw figures into the folder.")] = True,
 ) -> None:
@@ -101,22 +92,14 @@ def compare(
         Literal["table", "csv", "markdown", "latex"], Option("--format", help="How to print it.")
     ] = "table",
     every: Annotated[bool, Option("--all", help="Show every configuration.")] = False,
-    against: Annotated[
-        str | None, Option(metavar="LABEL", help="Test against this row, not the best.")
-    ] = None,
-    slices: Annotated[
-        bool, Option("--slices", help="Add the error on cold, rare and heavy users and items.")
-    ] = False,
+    against: Annotated[str | None, Option(metavar="LABEL", help="Test against this row, not the best.")] = None,
+    slices: Annotated[bool, Option("--slices", help="Add the error on cold, rare and heavy users and items.")] = False,
     cutoff: Annotated[int, Option(metavar="N", help="For precision, recall and ndcg.")] = 10,
     relevant: Annotated[
         float | None, Option(metavar="RATING", help="The least relevant rating. [default: 3/4 up the scale]")
     ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")
-    ] = None,
-    predictions: Annotated[
-        Path | None, Option(metavar="FILE", help="Also export the rows' test predictions.")
-    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")] = None,
+    predictions: Annotated[Path | None, Option(metavar="FILE", help="Also export the rows' test predictions.")] = None,
 ) -> None:
     """Rank stored results, per dataset and split."""
     from recexp.cli import comparing
@@ -128,9 +111,7 @@ def compare(
 
 @app.command()
 def inspect(
-    dataset: Annotated[str, Argument(metavar="NAME_OR_PATH")],
-    as_json: AsJson = False,
-    changes: ReadChanges = None,
+    dataset: Annotated[str, Argument(metavar="NAME_OR_PATH")], as_json: AsJson = False, changes: ReadChanges = None
 ) -> None:
     """Show how a dataset is read, and what is in it."""
     from recexp.cli import ratings
@@ -141,9 +122,7 @@ def inspect(
 @app.command()
 def init(
     ratings_file: Annotated[Path, Argument(metavar="RATINGS_FILE")],
-    out: Annotated[
-        Path | None, Option(metavar="SPEC.yaml", help="[default: the file's name, with .yaml]")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="SPEC.yaml", help="[default: the file's name, with .yaml]")] = None,
     changes: ReadChanges = None,
 ) -> None:
     """Write a commented spec for a ratings file."""
@@ -187,14 +166,10 @@ def fit(
 @app.command()
 def predict(
     model: ModelFile,
-    pairs_file: Annotated[
-        Path, Argument(metavar="PAIRS_FILE", help="A table of user and item, and optionally time.")
-    ],
+    pairs_file: Annotated[Path, Argument(metavar="PAIRS_FILE", help="A table of user and item, and optionally time.")],
     out: OutFile = None,
     explain: Annotated[bool, Option("--explain", help="Add each score's parts and neighbours.")] = False,
-    interval: Annotated[
-        float | None, Option(metavar="SHARE", help="Add BayesMF's interval, such as 0.9.")
-    ] = None,
+    interval: Annotated[float | None, Option(metavar="SHARE", help="Add BayesMF's interval, such as 0.9.")] = None,
     plugin: Plugin = None,
     changes: ReadChanges = None,
 ) -> None:
@@ -207,12 +182,8 @@ def predict(
 @app.command()
 def recommend(
     model: ModelFile,
-    user: Annotated[
-        list[str] | None, Option(metavar="ID", help="Repeat it for several. [default: all users]")
-    ] = None,
-    ratings: Annotated[
-        Path | None, Option(metavar="FILE", help="A new user's item and rating columns.")
-    ] = None,
+    user: Annotated[list[str] | None, Option(metavar="ID", help="Repeat it for several. [default: all users]")] = None,
+    ratings: Annotated[Path | None, Option(metavar="FILE", help="A new user's item and rating columns.")] = None,
     top: Annotated[int, Option(metavar="N", help="Items per user.")] = 10,
     min_ratings: Annotated[
         int | None, Option(metavar="N", help="Skip items with fewer. [default: 5 to 20, by the data]")
@@ -229,9 +200,7 @@ def recommend(
 
 @app.command()
 def trust(
-    edges: Annotated[
-        Path, Argument(metavar="EDGES", help="Truster and trustee, as repeated rows or with a count.")
-    ],
+    edges: Annotated[Path, Argument(metavar="EDGES", help="Truster and trustee, as repeated rows or with a count.")],
     dataset: Annotated[str, Option(metavar="NAME_OR_PATH", help="The ratings.")],
     as_json: AsJson = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the network: .png, .svg or .pdf.")] = None,
@@ -241,11 +210,7 @@ def trust(
     ] = None,
     changes: Annotated[
         list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="columns.truster=1 for the edges, dataset.sep=';' for the ratings.",
-        ),
+        Option("--set", metavar="KEY=VALUE", help="columns.truster=1 for the edges, dataset.sep=';' for the ratings."),
     ] = None,
 ) -> None:
     """Measure how far a trust network reaches the raters."""
@@ -268,9 +233,7 @@ def study(
 
 
 def main() -> NoReturn:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # trials have their own threads; idle ones slow the start
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # trials have their own threads; idle ones slow the start
     sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the GIL
     gc.set_threshold(200_000)  # most of a short run's objects come from imports, and stay
     for stream in (sys.stdout, sys.stderr):

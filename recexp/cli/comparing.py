@@ -15,18 +15,11 @@ from recexp.text import csv_text
 
 
 def compare(
-    paths: list[Path],
-    question: Question,
-    form: str,
-    with_slices: bool,
-    report: Path | None,
-    predictions: Path | None,
+    paths: list[Path], question: Question, form: str, with_slices: bool, report: Path | None, predictions: Path | None
 ) -> None:
     experiments = find_experiments(paths)
     for path in (report, predictions):
-        console.check_output(
-            path, *(file for each in experiments for file in each.store.folder.glob("*.[cj]s*"))
-        )
+        console.check_output(path, *(file for each in experiments for file in each.store.folder.glob("*.[cj]s*")))
     comparisons = compare_contests(contests_of(experiments), question)
     if form == "csv":
         console.print_text(csv_text(pd.concat([_frame(each, with_slices) for each in comparisons])))
@@ -44,12 +37,7 @@ def compare(
         write_text(report, report_page(comparisons))
         console.note(f"wrote {report}")
     if predictions:
-        frames = (
-            each.stored.export(row, trial)
-            for each in comparisons
-            for row in each.scored
-            for trial in row.trials
-        )
+        frames = (each.stored.export(row, trial) for each in comparisons for row in each.scored for trial in row.trials)
         write_table(frames, predictions, console.note)
         console.note(f"wrote {predictions}")
 
@@ -58,7 +46,5 @@ def _frame(comparison: Comparison, with_slices: bool) -> pd.DataFrame:
     frame = comparison.frame()
     place = {row: position for position, row in enumerate(comparison.rows)}
     for line in comparison.slices().itertuples() if with_slices else ():
-        frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = (
-            line.error
-        )
+        frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = line.error
     return frame

@@ -40,21 +40,13 @@ def report_error(error: BaseException) -> int:
     return status
 
 
-def print_grid(
-    header: Sequence[str] | None, lines: Iterable[Sequence[Any]], right: Sequence[int] = ()
-) -> None:
+def print_grid(header: Sequence[str] | None, lines: Iterable[Sequence[Any]], right: Sequence[int] = ()) -> None:
     grid = Table(
-        box=box.SIMPLE_HEAD,
-        show_header=header is not None,
-        pad_edge=False,
-        show_edge=False,
-        collapse_padding=True,
+        box=box.SIMPLE_HEAD, show_header=header is not None, pad_edge=False, show_edge=False, collapse_padding=True
     )
     cells = [[Text(visible(cell)) for cell in line] for line in lines]
     for position, name in enumerate(header or [""] * len(cells[0])):
-        grid.add_column(
-            Text(visible(name)), overflow="fold", justify="right" if position in right else "left"
-        )
+        grid.add_column(Text(visible(name)), overflow="fold", justify="right" if position in right else "left")
     for line in cells:
         grid.add_row(*line)
     output.print(grid)

@@ -6,29 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from recexp.cli import console
 from recexp.errors import InputError
 from recexp.experiment import machine
 from recexp.experiment.outcome import Record
-from recexp.experiment.yaml_text import parse_assignments
 from recexp.experiment.plan import Plan, Trial
 from recexp.experiment.runner import Observer, Runner
 from recexp.experiment.spec import Spec, load_spec
+from recexp.experiment.yaml_text import parse_assignments
 from recexp.report.comparison import Question, compare_contests
 from recexp.report.formats import for_terminal
 from recexp.report.results import contests_of
-from recexp.text import as_typed
 from recexp.report.tables import main_table
 from recexp.running import Options, plan_for, run_spec, store_for
+from recexp.text import as_typed
 
 _MOST_PROBLEMS_NAMED = 20
 _MOST_CONFIGURATIONS_SHOWN = 60
@@ -101,15 +94,11 @@ def run(spec: Spec, out: Path | None, options: Options) -> int:
     assert finished.experiment
     is_short = sum(entry.budget for entry in spec.entries) * len(spec.fractions) <= _MOST_CONFIGURATIONS_SHOWN
     lists_sweeps = is_short and not any(entry.ranges for entry in spec.entries)
-    for comparison in compare_contests(
-        contests_of([finished.experiment]), Question(None, lists_sweeps, paired=False)
-    ):
+    for comparison in compare_contests(contests_of([finished.experiment]), Question(None, lists_sweeps, paired=False)):
         console.output.print(for_terminal(main_table(comparison)))
     counts, folder = observer.counts, finished.experiment.store.folder
     tally = ", ".join(
-        f"{counts[kind]:,} {kind}"
-        for kind in ("ran", "reused", "diverged", "failed")
-        if counts[kind] or kind == "ran"
+        f"{counts[kind]:,} {kind}" for kind in ("ran", "reused", "diverged", "failed") if counts[kind] or kind == "ran"
     )
     console.say(f"Trials: {tally}. Next: recexp compare {folder}")
     return 1 if counts["failed"] else 0
@@ -123,9 +112,7 @@ def dry_run(spec: Spec, out: Path | None, force: bool) -> None:
     for trial in plan.grid_trials:
         trials[key := (trial.label, observer.setting(trial))] += 1
         done[key] += trial.id in stored
-    lines: list[tuple] = [(*key, count, done[key]) for key, count in trials.items()][
-        :_MOST_CONFIGURATIONS_LISTED
-    ]
+    lines: list[tuple] = [(*key, count, done[key]) for key, count in trials.items()][:_MOST_CONFIGURATIONS_LISTED]
     if len(trials) > len(lines):
         lines.append((f"and {len(trials) - len(lines):,} more", "", "", ""))
     for entry in spec.entries:
@@ -150,9 +137,7 @@ def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int |
         winner = fit_winner(spec, label, out, jobs, observer)
     model = winner.model
     save_model(model, path)
-    words = [
-        f"{key}={as_typed(value)}" for key, value in model.params.model_dump(exclude_defaults=True).items()
-    ]
+    words = [f"{key}={as_typed(value)}" for key, value in model.params.model_dump(exclude_defaults=True).items()]
     words += [f"{len(model.curve)} epochs"] if model.curve else []
     words += (
         []

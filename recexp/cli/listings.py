@@ -26,9 +26,7 @@ def algorithms(name: str | None) -> None:
     console.output.print()
     lines = []
     for key, field in model.Params.model_fields.items():
-        choices = (
-            f"{' | '.join(get_args(field.annotation))}; " if get_origin(field.annotation) is Literal else ""
-        )
+        choices = f"{' | '.join(get_args(field.annotation))}; " if get_origin(field.annotation) is Literal else ""
         lines.append((key, as_typed(field.default), choices + (field.description or "")))
     console.print_grid(("Parameter", "Default", "Meaning"), lines)
 

@@ -21,24 +21,15 @@ def inspect(name_or_path: str, changes: list[str] | None, as_json: bool) -> None
     if as_json:
         console.print_text(json.dumps(facts, indent=1) + "\n")
         return
-    in_test = (
-        f", of which {facts['test_file_ratings']:,} in the test file" if facts["test_file_ratings"] else ""
-    )
-    lines = [
-        ("Dataset", facts["dataset"]),
-        ("Read as", facts["read_as"]),
-        *(("Note", note) for note in facts["notes"]),
-    ]
+    in_test = f", of which {facts['test_file_ratings']:,} in the test file" if facts["test_file_ratings"] else ""
+    lines = [("Dataset", facts["dataset"]), ("Read as", facts["read_as"]), *(("Note", note) for note in facts["notes"])]
     lines += [
         (
             "Ratings",
             f"{facts['ratings']:,}{in_test}; from {facts['min']:g} to {facts['max']:g}, mean {facts['mean']:.4f}",
         ),
         *(
-            (
-                side.title(),
-                f"{facts[side]:,}; {facts[f'rare_{side}_share']:.1%} have under {RARE_BELOW} ratings",
-            )
+            (side.title(), f"{facts[side]:,}; {facts[f'rare_{side}_share']:.1%} have under {RARE_BELOW} ratings")
             for side in ("users", "items")
         ),
         ("Sparsity", f"{facts['sparsity']:.4%}"),
@@ -49,8 +40,7 @@ def inspect(name_or_path: str, changes: list[str] | None, as_json: bool) -> None
     console.output.print()
     tallest, mark = max(facts["histogram"].values()), "#" if console.output.options.ascii_only else "█"
     bars = [
-        (level, f"{count:,}", mark * round(_BAR_WIDTH * count / tallest))
-        for level, count in facts["histogram"].items()
+        (level, f"{count:,}", mark * round(_BAR_WIDTH * count / tallest)) for level, count in facts["histogram"].items()
     ]
     console.print_grid(("Rating", "Count", ""), bars, right=(0, 1))
 
@@ -88,11 +78,9 @@ def trust(
             (words, f"{facts[part]:,}", f"{facts[whole]:,}", f"{facts[f'{part}_share']:.1%}")
             for words, part, whole in shares
         ]
-        console.print_grid(
-            (f"{data.title}, {facts['edges']:,} edges", "Count", "Of", "Share"), lines, right=(1, 2, 3)
-        )
+        console.print_grid((f"{data.title}, {facts['edges']:,} edges", "Count", "Of", "Share"), lines, right=(1, 2, 3))
         console.note(
-            "The paper reports 0.1% and 0.5% for the first two. Its retweets are not public, so those cannot be checked."
+            "The paper reports 0.1% and 0.5% for the first two; its retweets are not public, so we cannot check that."
         )
     if out:
         write_table([network.edges(constant)], out, console.note)
@@ -116,8 +104,7 @@ def study(name: str, name_or_path: str, changes: list[str] | None, out: Path) ->
         table = run_study(each, data, out)
         console.print_grid(None, [[f"{data.title}: {each} ({STUDIES[each].y_label})"]])
         lines = [
-            (f"{swept:g}", *(f"{value:.4f}" for value in values))
-            for swept, *values in table.itertuples(index=False)
+            (f"{swept:g}", *(f"{value:.4f}" for value in values)) for swept, *values in table.itertuples(index=False)
         ]
         console.print_grid(list(table.columns), lines, right=range(table.shape[1]))
         console.output.print()

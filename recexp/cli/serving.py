@@ -22,7 +22,8 @@ def _open(path: Path, plugin: str | None, out: Path | None, other_input: Path | 
 
 
 def _as_typed(table: Table, role: str) -> pd.Series:
-    return pd.Series(pd.Categorical.from_codes(*table.spellings(role)))
+    table.require_ids(role)
+    return table.columns[role]
 
 
 def predict(
@@ -40,9 +41,7 @@ def predict(
     times = table.times(options.date_format)[0] if model.train.time is not None else None
     for note in table.notes:
         console.note(note)
-    frame = model.predict(
-        _as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval
-    )
+    frame = model.predict(_as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval)
     write_table([frame], out, console.note, echoed=("user", "item"))
     console.note(
         f"{len(frame):,} prediction(s); {frame['fallback'].sum():,} with an unknown user or item got the fallback"
@@ -72,9 +71,7 @@ def recommend(
     if count := frame.attrs["unknown_items"]:
         console.note(f"{count:,} rated item(s) that the model does not know were left out")
     if frame.attrs["min_ratings"] > 1:
-        console.note(
-            f"items with under {frame.attrs['min_ratings']} ratings are not recommended; see --min-ratings"
-        )
+        console.note(f"items with under {frame.attrs['min_ratings']} ratings are not recommended; see --min-ratings")
 
 
 def _new_user(
@@ -91,8 +88,7 @@ def _new_user(
     if (outside := (values < scale[0]) | (values > scale[1])).any():
         row = int(outside.argmax())
         raise table.refuse(
-            row,
-            f"the rating {values[row]:g} is outside the model's scale, {scale[0]:g} to {scale[1]:g}. Correct it.",
+            row, f"the rating {values[row]:g} is outside the model's scale, {scale[0]:g} to {scale[1]:g}. Correct it."
         )
     given = ~np.isnan(values)
     rated = dict(zip(item_ids[item[given]], values[given].tolist(), strict=True))

@@ -38,7 +38,7 @@ def _spec_text(data: Dataset, settings: dict[str, Any]) -> str:
     ratings = data.ratings
     given = "".join(f"  {key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
     if "scale" not in settings:
-        given += f"  # scale: [{ratings.scale[0]:g}, {ratings.scale[1]:g}]  # as found; declare it to catch ratings outside it\n"
+        given += f"  # scale: [{ratings.scale[0]:g}, {ratings.scale[1]:g}]  # as found; set it to catch strays\n"
     if data.n_given_train:
         split = "method: given"
     elif len(ratings) >= _ONE_FOLD_FROM:

@@ -9,9 +9,7 @@ from recexp.errors import InputError
 
 SYNTHETIC = "synthetic"
 _GROUPLENS = "https://files.grouplens.org/datasets/movielens"
-_TWEETINGS = (
-    "https://raw.githubusercontent.com/sidooms/MovieTweetings/6d2a87ed55cccc16b6ac165f273d014516d9ea2e"
-)
+_TWEETINGS = "https://raw.githubusercontent.com/sidooms/MovieTweetings/6d2a87ed55cccc16b6ac165f273d014516d9ea2e"
 _BY_GROUPLENS = "GroupLens (Harper and Konstan 2015); research use, no redistribution"
 _BY_TWEETINGS = "MovieTweetings (Dooms, De Pessemier and Martens 2013); MIT"
 _IN_ORDER = {"user": 1, "item": 2, "rating": 3, "timestamp": 4}
@@ -113,9 +111,7 @@ def fetch(name: str) -> Located:
     pooch.get_logger().setLevel("WARNING")
     file = PurePosixPath(entry.url).name
     try:
-        path = pooch.retrieve(
-            entry.url, entry.checksum, file, folder, downloader=pooch.HTTPDownloader(timeout=20)
-        )
+        path = pooch.retrieve(entry.url, entry.checksum, file, folder, downloader=pooch.HTTPDownloader(timeout=20))
     except (OSError, ValueError) as error:
         mismatch = isinstance(error, ValueError) and "hash" in str(error)
         cause = "its checksum is wrong" if mismatch else type(error).__name__

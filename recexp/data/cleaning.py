@@ -37,8 +37,9 @@ class Cleaned:
 
 def clean(table: Table, options: CleanOptions) -> Cleaned:
     value = table.numbers("rating")
+    for role in ("user", "item"):  # first, so that a row of totals is refused for what it lacks
+        table.require_ids(role)
     if (empty := np.isnan(value)).any():
-        table.spellings("user"), table.spellings("item")  # a row of totals must not pass as an empty rating
         table.notes.append(f"{empty.sum():,} row(s) with an empty rating left out")
         table.keep(~empty)
         value = value[~empty]
@@ -95,12 +96,8 @@ def _merge_repeats(table: Table, ratings: Ratings, options: CleanOptions) -> Rat
     is_first = np.r_[True, keys[rows[1:]] != keys[rows[:-1]]]
     if options.duplicates == "error":
         row = int(rows[~is_first].min())
-        pair = (
-            f"user {ratings.user_ids[ratings.user[row]]!r} and item {ratings.item_ids[ratings.item[row]]!r}"
-        )
-        raise table.refuse(
-            row, f"{pair} are repeated. Remove one, or set `duplicates` to last, first or mean."
-        )
+        pair = f"user {ratings.user_ids[ratings.user[row]]!r} and item {ratings.item_ids[ratings.item[row]]!r}"
+        raise table.refuse(row, f"{pair} are repeated. Remove one, or set `duplicates` to last, first or mean.")
     kept = rows[is_first if options.duplicates == "first" else np.roll(is_first, -1)]
     if options.duplicates == "mean":
         group = np.cumsum(is_first) - 1

@@ -17,9 +17,7 @@ def open_table(path: Path, encoding: str, member: str | None) -> bytes | pd.Data
     """A frame for Parquet; for everything else, delimited text in UTF-8."""
     suffix = path.suffix.lower()
     if not path.exists() or path.is_dir():
-        raise InputError(
-            f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}. Check the path."
-        )
+        raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}. Check the path.")
     if suffix in (".parquet", ".pq", ".xlsx"):
         return _open_binary_table(path, member)
     try:
@@ -67,7 +65,7 @@ def _open_binary_table(path: Path, sheet: str | None) -> bytes | pd.DataFrame:
     except Exception as error:  # neither library has one error type for a damaged file
         raise InputError(f"{path}: cannot be read: {error}. Check the file, or save it again.") from error
     if sheet is None:
-        sheets = sheets[_pick(path, [name for name in sheets if len(sheets[name])] or list(sheets), None)]
+        sheets = sheets[_pick(path, [name for name in sheets if min(sheets[name].shape) > 1] or list(sheets), None)]
     return sheets.to_csv(header=False, index=False, sep="\t").encode()
 
 

@@ -109,9 +109,7 @@ def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
         made = synthetic.generate(*spec.synthetic_size, spec.seed)
         notes: list[str] = []
         ratings = _filter(made, spec, notes)
-        return Dataset(
-            SYNTHETIC, ratings, how_read=f"synthetic, generated from seed {spec.seed}", notes=notes
-        )
+        return Dataset(SYNTHETIC, ratings, how_read=f"synthetic, generated from seed {spec.seed}", notes=notes)
     test_path = folder / Path(spec.test_path).expanduser() if spec.test_path else None
     if spec.name:
         located = catalogue.fetch(spec.name)
@@ -125,9 +123,7 @@ def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
     return read_dataset(path.name, path, test_path, spec)
 
 
-def read_dataset(
-    title: str, origin: Path | pd.DataFrame, test: Path | None, options: CleanOptions
-) -> Dataset:
+def read_dataset(title: str, origin: Path | pd.DataFrame, test: Path | None, options: CleanOptions) -> Dataset:
     table = read_table(origin, RATINGS, options)
     train = clean(table, options)
     ratings = _filter(train.ratings, options, table.notes)

@@ -30,9 +30,7 @@ class DelimitedText:
     def read(self) -> dict[str, pd.Series]:
         """A column per role with a row per record, blank records included. Ids are categories of text."""
         ids = [k for role, k in self.position.items() if role not in NUMERIC_ROLES]
-        longest = max(
-            (len(row[k].encode()) for row in self.layout.sample for k in ids if k < len(row)), default=0
-        )
+        longest = max((len(row[k].encode()) for row in self.layout.sample for k in ids if k < len(row)), default=0)
         id_bytes = min((longest // 8 + 1) * 8, _LONGEST_ID)
         try:
             with warnings.catch_warnings():
@@ -62,11 +60,7 @@ class DelimitedText:
             index_col=False,
             usecols=range(layout.width - 1) if layout.has_json_tail else None,
             quoting=csv.QUOTE_NONE if layout.has_json_tail else csv.QUOTE_MINIMAL,
-            dtype={
-                k: f"S{id_bytes}" if k in ids else "S1"
-                for k in range(overflow + 1)
-                if k in ids or k not in pieces
-            },
+            dtype={k: f"S{id_bytes}" if k in ids else "S1" for k in range(overflow + 1) if k in ids or k not in pieces},
             keep_default_na=False,
             na_values={k: [""] for k in pieces if k not in ids},
             skipinitialspace=True,
@@ -155,8 +149,7 @@ class DelimitedText:
         rating = self.position.get("rating")
         rows = (line.split(self.layout.delimiter) for line in cell.split("\n")[1:])
         return any(
-            len(row) >= self.layout.width and (rating is None or as_number(row[rating]) is not None)
-            for row in rows
+            len(row) >= self.layout.width and (rating is None or as_number(row[rating]) is not None) for row in rows
         )
 
     def _open_quote(self, line: int) -> InputError:
@@ -181,9 +174,5 @@ def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _join_ids(parts: list[tuple[np.ndarray, np.ndarray]]) -> pd.Series:
     recode, ids = _factorize(np.concatenate([values for _, values in parts]))
     offsets = np.cumsum([0] + [len(values) for _, values in parts])
-    codes = np.concatenate(
-        [recode[offset:].take(part) for (part, _), offset in zip(parts, offsets, strict=False)]
-    )
-    return pd.Series(
-        pd.Categorical.from_codes(codes, pd.Index([text.decode() for text in ids.tolist()], object))
-    )
+    codes = np.concatenate([recode[offset:].take(part) for (part, _), offset in zip(parts, offsets, strict=False)])
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index([text.decode() for text in ids.tolist()], object)))

@@ -118,10 +118,7 @@ def _find_start(rows: list[list[str]], shape: Shape, chosen: Choice) -> tuple[in
     if max(named) >= 2:
         header_at = named.index(max(named))
         # A header below rows of data is a second table pasted on, and fails as a bad row.
-        if (
-            sum(has_number(rows[k]) and len(rows[k]) == len(rows[header_at]) for k in wide if k < header_at)
-            < 2
-        ):
+        if sum(has_number(rows[k]) and len(rows[k]) == len(rows[header_at]) for k in wide if k < header_at) < 2:
             return header_at, header_at + 1
     if not wide:
         return None, 0
@@ -131,9 +128,7 @@ def _find_start(rows: list[list[str]], shape: Shape, chosen: Choice) -> tuple[in
     if "rating" in shape.required:
         numbers_follow = all(map(has_number, below[:1]))
     else:
-        numbers_follow = len(below) >= 5 and all(
-            as_number(cell) is not None for row in below for cell in row[:2]
-        )
+        numbers_follow = len(below) >= 5 and all(as_number(cell) is not None for row in below for cell in row[:2])
     if numbers_follow and not has_number(rows[first]):
         return first, first + 1
     # A row of full width with empty cells is data to be checked, not a title.

@@ -1,5 +1,6 @@
 """What is in a dataset."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ def profile(data: Dataset) -> dict[str, Any]:
         counts = np.bincount(np.searchsorted(ratings.levels, ratings.value))
     else:
         counts, edges = np.histogram(ratings.value, 10)
-        bars = [f"{low:.4g} to {high:.4g}" for low, high in zip(edges, edges[1:], strict=False)]
+        bars = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(edges)]
     return {
         "dataset": data.title,
         "read_as": data.how_read,

@@ -170,9 +170,7 @@ class Ratings:
         return self.user.astype(np.int64) * self.n_items + self.item
 
 
-def unite_ids(
-    ids: np.ndarray, rows: np.ndarray, more_ids: np.ndarray, more_rows: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def unite_ids(ids: np.ndarray, rows: np.ndarray, more_ids: np.ndarray, more_rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """One list of ids for two, and both sets of rows as positions in it."""
     united = np.array(sorted([*ids, *more_ids[positions_of(more_ids, ids) < 0]]), object)
     return united, positions_of(ids, united)[rows], positions_of(more_ids, united)[more_rows]

@@ -25,17 +25,17 @@ METHOD_KEYS = set().union(*KEYS_OF_METHOD.values())
 
 class SplitSpec(Settings):
     method: Literal["kfold", "holdout", "temporal", "leave_out", "given"] = "kfold"
-    folds: int = Field(5, ge=2, le=1000)
+    folds: int = Field(default=5, ge=2, le=1000)
     shuffle: bool = True
-    test: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(default=0.2, gt=0, lt=1)
     test_from: str | float | None = None
     test_until: str | float | None = None
-    n: int = Field(1, ge=1)
+    n: int = Field(default=1, ge=1)
     pick: Literal["last", "random"] = "last"
-    validation: float = Field(0.1, ge=0, lt=1)
+    validation: float = Field(default=0.1, ge=0, lt=1)
     train_fraction: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)] = [1.0]  # noqa: RUF012
     cold: Literal["keep", "drop"] = "keep"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     @field_validator("train_fraction", mode="before")
     @classmethod
@@ -46,9 +46,7 @@ class SplitSpec(Settings):
     def _keys_suit_method(self) -> Self:
         for key in sorted(self.model_fields_set & METHOD_KEYS - KEYS_OF_METHOD[self.method]):
             owners = " or ".join(method for method, keys in KEYS_OF_METHOD.items() if key in keys)
-            raise SettingError(
-                f"`{key}` does not apply to {self.method}. Remove it, or set `method` to {owners}.", key
-            )
+            raise SettingError(f"`{key}` does not apply to {self.method}. Remove it, or set `method` to {owners}.", key)
         if self.test_from is not None and "test" in self.model_fields_set:
             raise SettingError("`test` and `test_from` both say where the test starts. Keep one.", "test")
         if self.test_until is not None and self.test_from is None:
@@ -71,9 +69,7 @@ class SplitSpec(Settings):
 
     def resolved(self) -> dict[str, Any]:
         """The settings that apply to the method."""
-        unused = METHOD_KEYS - KEYS_OF_METHOD[self.method] | (
-            {"test"} if self.test_from is not None else set()
-        )
+        unused = METHOD_KEYS - KEYS_OF_METHOD[self.method] | ({"test"} if self.test_from is not None else set())
         return self.model_dump(exclude=unused, exclude_none=True)
 
 
@@ -123,7 +119,7 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
         raise SettingError(f"a {split.method} split needs times, but {data.why_no_times}.", "split", "method")
     match split.method:
         case "given":
-            is_test = rows >= data.n_given_train
+            is_test = rows >= (data.n_given_train or 0)
         case "kfold":
             block = (np.arange(size) * split.folds // size).astype(np.int16)
             if split.shuffle:
@@ -134,9 +130,7 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
         case "leave_out":
             order = ratings.time if split.pick == "last" else np.random.default_rng(split.seed).random(size)
             assert order is not None
-            is_test = (_places_from_end(ratings.user, order) < split.n) & (ratings.user_counts > split.n)[
-                ratings.user
-            ]
+            is_test = (_places_from_end(ratings.user, order) < split.n) & (ratings.user_counts > split.n)[ratings.user]
         case "temporal":
             assert ratings.time is not None
             if split.test_from is not None:
@@ -166,9 +160,7 @@ def carve_validation(
     if split.cold == "drop":
         validation = _warm(ratings, fit, validation)
     if not len(fit) or not len(validation):
-        problem = (
-            f"{len(train):,} training rows leave none to validate on. Change `validation`; 0 turns it off."
-        )
+        problem = f"{len(train):,} training rows leave none to validate on. Change `validation`; 0 turns it off."
         raise SettingError(problem, "split", "validation")
     return fit, validation
 

@@ -51,9 +51,7 @@ def _draw_pairs(
     while (lacking := ratings - len(keys)) > 0:
         draws = int(lacking * 1.2) + 1000
         user = np.repeat(np.arange(users), rng.multinomial(draws, activity / activity.sum()))
-        item = rng.permutation(
-            np.repeat(np.arange(items), rng.multinomial(draws, popularity / popularity.sum()))
-        )
+        item = rng.permutation(np.repeat(np.arange(items), rng.multinomial(draws, popularity / popularity.sum())))
         # Half of a user's ratings move to the nearest item in popularity of the user's own genre.
         moved = np.minimum(item - item % _GENRES + genre_of_user[user], items - 1)
         drawn = np.sort(user * items + np.where(rng.random(draws) < 0.5, moved, item))

@@ -21,13 +21,7 @@ from recexp.errors import InputError, SettingError, suggest
 from recexp.settings import Settings
 
 _EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"}
-_SEPARATOR_NAMES = {
-    "tab": "\t",
-    "\\t": "\t",
-    "space": WHITESPACE,
-    "whitespace": WHITESPACE,
-    "\\s+": WHITESPACE,
-}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE, "\\s+": WHITESPACE}
 
 
 class ReadOptions(Settings):
@@ -65,19 +59,14 @@ class Table:
     def keep(self, wanted: np.ndarray) -> None:
         self.columns = {role: column[wanted] for role, column in self.columns.items()}
 
-    def spellings(self, role: str) -> tuple[np.ndarray, list[str]]:
-        """Each row's position in a list of the column's texts, exactly as typed."""
-        column = self.columns[role]
-        texts = column.cat.categories.tolist()
-        codes = column.cat.codes.to_numpy()
-        blank = np.array([not text.strip() for text in texts])
-        if blank.any() and (rows := blank[codes]).any():
+    def require_ids(self, role: str) -> None:
+        if (rows := _is_blank(self.columns[role])).any():
             raise self.refuse(int(rows.argmax()), f"the {role} is empty. Fill it in or remove the row.")
-        return codes, texts
 
     def ids(self, role: str) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position in the column's distinct ids, and those ids in text order."""
-        codes, texts = self.spellings(role)
+        self.require_ids(role)
+        codes, texts = self.columns[role].cat.codes.to_numpy(), self.columns[role].cat.categories.tolist()
         used = np.zeros(len(texts), bool)
         used[codes] = True
         typed = [text for text, is_used in zip(texts, used.tolist(), strict=True) if is_used]
@@ -100,9 +89,7 @@ class Table:
         for text in ids:
             key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").removesuffix(".")
             if seen.setdefault(key, text) != text:
-                self.notes.append(
-                    f"{role} ids that look alike are kept apart, such as {seen[key]!r} and {text!r}"
-                )
+                self.notes.append(f"{role} ids that look alike are kept apart, such as {seen[key]!r} and {text!r}")
                 return
 
     def numbers(self, role: str) -> np.ndarray:
@@ -118,15 +105,11 @@ class Table:
             bad = ~np.isfinite(values) & np.array([text.casefold() not in _EMPTY for text in texts])[codes]
             commas = [k for k, text in enumerate(texts) if "," in text]
             if commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", texts[k]) for k in commas):
-                problem = (
-                    f"the comma in {texts[commas[0]]!r} may mark decimals or thousands. Use a decimal point."
-                )
+                problem = f"the comma in {texts[commas[0]]!r} may mark decimals or thousands. Use a decimal point."
                 raise self.refuse(int((codes == commas[0]).argmax()), problem)
         if bad.any():
             row = int(bad.argmax())
-            problem = (
-                f"the {role} {str(column.iloc[row])!r} is not a finite number. Correct it or remove the row."
-            )
+            problem = f"the {role} {str(column.iloc[row])!r} is not a finite number. Correct it or remove the row."
             raise self.refuse(row, problem)
         return values
 
@@ -166,12 +149,7 @@ def _from_text(source: str, data: bytes, shape: Shape, options: ReadOptions) -> 
     columns = _describe(position, layout.header)
     how_read = f"separated by {separator}, {'a' if layout.header else 'no'} header; {columns}"
     table = Table(
-        source,
-        text.read(),
-        lambda row: f"line {text.line_of(row)}",
-        how_read,
-        layout.width,
-        bool(layout.header),
+        source, text.read(), lambda row: f"line {text.line_of(row)}", how_read, layout.width, bool(layout.header)
     )
     if layout.titles:
         table.notes.append(f"{len(layout.titles)} line(s) above the table skipped: {layout.titles[0][:40]!r}")
@@ -212,13 +190,18 @@ def _order_note(columns: str, has_header: bool) -> str:
     return f"{cause}, so it was read as {columns}; set `columns` if that is wrong"
 
 
+def _is_blank(column: pd.Series) -> np.ndarray:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.isna().to_numpy()
+    texts = column.cat.categories.tolist()
+    if all(map(str.strip, map(str, texts))):
+        return np.zeros(len(column), bool)
+    return np.array([not str(text).strip() for text in texts])[column.cat.codes.to_numpy()]
+
+
 def _drop_blank_rows(table: Table) -> None:
     blank: np.ndarray | bool = True
     for column in table.columns.values():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            blank &= column.isin([text for text in column.cat.categories.tolist() if not str(text).strip()])
-        else:
-            blank &= column.isna()
-        if not np.any(blank):
+        if not np.any(blank := blank & _is_blank(column)):
             return
     table.keep(~np.asarray(blank))

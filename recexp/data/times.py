@@ -9,6 +9,8 @@ from pandas.tseries.api import guess_datetime_format
 
 _LARGEST_EPOCH_SECONDS = 1e11
 _NUMERIC_DATE = re.compile(r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d{2})(?!\d)")
+_NUMBER = re.compile(r"[\d.,]+([eE]\+?\d+)?")
+_GROUPED = re.compile(r"\d{1,3}([,.'\s]\d{3}){2,}")  # 1,600,000,000
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -27,12 +29,12 @@ def parse_times(column: pd.Series, date_format: str | None = None) -> np.ndarray
         return _from_numbers(column.to_numpy(np.float64))
     codes, distinct = pd.factorize(column)
     texts = pd.Series(distinct).astype(str).str.strip()
-    if (
-        not date_format
-        and re.fullmatch(r"[\d.,]+([eE]\+?\d+)?", texts[0])
-        and not _NUMERIC_DATE.match(texts[0])
-    ):
-        readings = [pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(np.float64)]
+    is_number = _NUMBER.fullmatch(texts[0]) or _GROUPED.fullmatch(texts[0])
+    if not date_format and is_number and not _NUMERIC_DATE.match(texts[0]):
+        digits = (
+            texts.str.replace(r"\D", "", regex=True) if _GROUPED.fullmatch(texts[0]) else texts.str.replace(",", ".")
+        )
+        readings = [pd.to_numeric(digits, errors="coerce").to_numpy(np.float64)]
         if np.isfinite(readings[0]).all():
             return _from_numbers(readings[0][codes])
     else:

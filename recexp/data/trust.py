@@ -42,9 +42,7 @@ def read_network(path: Path, options: ReadOptions) -> Network:
     if np.isnan(count).any():
         raise table.refuse(int(np.isnan(count).argmax()), "the count is empty. Fill it in or remove the row.")
     if np.median(count) > SMALLEST_EPOCH:
-        raise table.refuse(
-            0, "the counts look like times. Set `columns` to the truster and the trustee alone."
-        )
+        raise table.refuse(0, "the counts look like times. Set `columns` to the truster and the trustee alone.")
     keep = (count > 0) & (truster != trustee)
     if not keep.any():
         raise InputError(f"{path}: no edges: every row is a self-loop or has no positive count.")
@@ -72,9 +70,7 @@ def reach(network: Network, data: Dataset) -> dict[str, Any]:
     source, target = rater[network.truster[useful]], rater[network.trustee[useful]]
     with_ratings, influenced = int((rater[trusted] >= 0).sum()), len(np.unique(source))
 
-    fold = make_fold(
-        data, SplitSpec(method="holdout" if data.n_given_train is None else "given", validation=0), 1
-    )
+    fold = make_fold(data, SplitSpec(method="holdout" if data.n_given_train is None else "given", validation=0), 1)
     trusts = csr_array((np.ones(len(source)), (source, target)), (ratings.n_users, ratings.n_users))
     rated = np.sort(ratings.pair_keys()[fold.train])
     informed = 0
@@ -82,9 +78,7 @@ def reach(network: Network, data: Dataset) -> dict[str, Any]:
         rows = fold.test[first : first + _TEST_ROWS_PER_BLOCK]
         row, friend = trusts[ratings.user[rows]].nonzero()
         wanted = friend.astype(np.int64) * ratings.n_items + ratings.item[rows][row]
-        informed += len(
-            np.unique(row[rated[np.searchsorted(rated, wanted).clip(max=len(rated) - 1)] == wanted])
-        )
+        informed += len(np.unique(row[rated[np.searchsorted(rated, wanted).clip(max=len(rated) - 1)] == wanted]))
     return {
         "dataset": data.title,
         "edges": len(network.count),

@@ -24,9 +24,7 @@ def blend_trials(
         runs[trial.label, trial.fold][json.dumps(trial.params)][trial.seed] = trial
 
     def preference(by_seed: dict[int, Trial]) -> tuple[bool, bool, float]:
-        error = float(
-            np.mean([records[t.id].validation_error(plan.spec.select_by) for t in by_seed.values()])
-        )
+        error = float(np.mean([records[t.id].validation_error(plan.spec.select_by) for t in by_seed.values()]))
         # An average of means is a mean; medians come in only where a label has nothing else.
         return error == np.inf, next(iter(by_seed.values())).params["estimate"] != "mean", error
 
@@ -34,7 +32,7 @@ def blend_trials(
         for params in entry.grid():
             labels = plan.spec.members_of(params["of"])
             for fold in plan.folds:
-                best = [min(runs[label, fold].values(), key=preference) for label in sorted(labels)]
+                best = [min(runs[label, fold].values(), key=preference) for label in labels]
                 usable = [by_seed for by_seed in best if not preference(by_seed)[0]]
                 for position, seed in enumerate(plan.spec.seeds):
                     members = [by_seed[seed] for by_seed in usable]
@@ -48,9 +46,7 @@ def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outco
         return Outcome(trial.id, Record("failed", "no member has a result"))
     ratings = plan.data.ratings.value
     fold = make_fold(plan.data, plan.spec.split, trial.fold.number, trial.fold.train_fraction)
-    validation, test = (
-        np.column_stack([o.predictions[rows] for o in outcomes]) for rows in ("validation", "test")
-    )
+    validation, test = (np.column_stack([o.predictions[rows] for o in outcomes]) for rows in ("validation", "test"))
     began, answers = time.perf_counter(), ratings[fold.validation]
     weights = blend_weights(validation, answers)
     predictions = {"test": test @ weights, "validation": validation @ weights}
@@ -71,8 +67,7 @@ def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outco
         predict_seconds=sum(member.predict_seconds or 0 for member in used),
         shared_seconds=sum((member.fit_seconds or 0) + (member.shared_seconds or 0) for member in used),
         members=[
-            {"label": m.label, "trial": m.id, "weight": w}
-            for m, w in zip(members, weights.tolist(), strict=True)
+            {"label": m.label, "trial": m.id, "weight": w} for m, w in zip(members, weights.tolist(), strict=True)
         ],
     )
     record.score_validation(predictions["validation"], answers)

@@ -55,9 +55,7 @@ class Entry:
 
     def resolve(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter, checked, with its default where the spec is silent."""
-        return self.algorithm.model.Params.check(
-            self.fixed | dict(chosen), "algorithms", self.position
-        ).model_dump()
+        return self.algorithm.model.Params.check(self.fixed | dict(chosen), "algorithms", self.position).model_dump()
 
     def grid(self) -> list[dict[str, Any]]:
         """Each configuration; for a search, the corners of its space."""
@@ -65,9 +63,7 @@ class Entry:
         if self.ranges:  # one axis at a time, since the corners are too many
             start = {key: values[0] for key, values in axes.items()}
             return [self.resolve(start | {key: value}) for key, values in axes.items() for value in values]
-        return [
-            self.resolve(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())
-        ]
+        return [self.resolve(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
 
     def is_whole(self, key: str) -> bool:
         field = self.algorithm.model.Params.model_fields.get(key)
@@ -119,13 +115,9 @@ def parse_entry(given: Any, position: int, folder: Path) -> Entry:
             fixed[key] = value
     if head.trials and not ranges:
         raise SettingError(
-            "`trials` is the budget of a search. Add a range, `{low: , high: }`, or remove it.",
-            *keys,
-            "trials",
+            "`trials` is the budget of a search. Add a range, `{low: , high: }`, or remove it.", *keys, "trials"
         )
     if ranges and "estimate" in lists:
-        raise SettingError(
-            "a search has one `estimate`. List the algorithm once for each.", *keys, "estimate"
-        )
+        raise SettingError("a search has one `estimate`. List the algorithm once for each.", *keys, "estimate")
     budget = head.trials or DEFAULT_BUDGET if ranges else math.prod(map(len, lists.values()))
     return Entry(position, algorithm, head.label or algorithm.model.name, fixed, lists, ranges, budget)

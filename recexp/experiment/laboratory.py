@@ -86,10 +86,7 @@ class Laboratory:
                 self._open_fold = None
                 fold = make_fold(self.data, self.split, plan.number, plan.train_fraction)
                 rows = [(fold.fit, fold.validation), (fold.train, fold.test)]
-                self._open_fold = (
-                    plan,
-                    [make_stage(self.data.ratings, *each) for each in rows if len(each[1])],
-                )
+                self._open_fold = (plan, [make_stage(self.data.ratings, *each) for each in rows if len(each[1])])
             return self._open_fold[1]
 
     def rehearse(self, trial: Trial) -> None:
@@ -100,7 +97,7 @@ class Laboratory:
             return
         ratings = self.data.ratings
         rows = np.arange(min(len(ratings), _REHEARSAL_RATINGS))
-        small = {key: 2 for key in ("K", "epochs", "sweeps") if key in trial.params}
+        small: dict[str, Any] = {key: 2 for key in ("K", "epochs", "sweeps") if key in trial.params}
         train, pairs = ratings.divide(rows[1:], rows[:9])
         with suppress(Exception):  # whatever is wrong, the trial itself will report it
             model = kind(**(trial.params | small)).fit(train, Context(Cores(1, held=1), asked=pairs))
@@ -131,9 +128,7 @@ class Laboratory:
         outcome.record.still_improving = at_limit and curve[-1] < earlier * (1 - _IMPROVING)
         return int(np.argmin(curve)) + 1
 
-    def _test(
-        self, model: Model, stage: Stage, context: Context, epochs: int | None, outcome: Outcome
-    ) -> None:
+    def _test(self, model: Model, stage: Stage, context: Context, epochs: int | None, outcome: Outcome) -> None:
         def own_clock() -> float:
             return time.perf_counter() - context.seconds_on_shared
 

@@ -17,19 +17,18 @@ from recexp.experiment.store import RESULTS, Store
 from recexp.files import write_text
 from recexp.text import csv_text
 
-COLUMNS = (
-    "algorithm label N K params fold seed status mae rmse mse val_mae val_rmse epochs n_train n_test "
-    "fallback_share fit_seconds predict_seconds shared_seconds train_fraction estimate still_improving note trial"
-).split()
+COLUMNS = [
+    *("algorithm", "label", "N", "K", "params", "fold", "seed", "status", "mae", "rmse", "mse", "val_mae", "val_rmse"),
+    *("epochs", "n_train", "n_test", "fallback_share", "fit_seconds", "predict_seconds", "shared_seconds"),
+    *("train_fraction", "estimate", "still_improving", "note", "trial"),
+]
 _LARGEST_COUNT = np.iinfo(np.uint16).max
 
 
 def results_frame(trials: Iterable[Trial], records: Mapping[str, Record]) -> pd.DataFrame:
     """A row per finished trial and label, in the spec's order."""
     rows = {
-        (t.label, t.id): _row(t, records[t.id])
-        for t in sorted(trials, key=lambda t: t.position)
-        if t.id in records
+        (t.label, t.id): _row(t, records[t.id]) for t in sorted(trials, key=lambda t: t.position) if t.id in records
     }
     frame = pd.DataFrame(list(rows.values()), columns=COLUMNS)
     measures = [name for name in COLUMNS if name.endswith(("ae", "se", "_share", "_seconds"))]
@@ -101,10 +100,7 @@ def write_test_rows(store: Store, plan: Plan) -> None:
             continue
         fold = make_fold(plan.data, plan.spec.split, planned.number, planned.train_fraction)
         arrays = {"rating": ratings.value[fold.test]}
-        for name, side, size in (
-            ("user", ratings.user, ratings.n_users),
-            ("item", ratings.item, ratings.n_items),
-        ):
+        for name, side, size in (("user", ratings.user, ratings.n_users), ("item", ratings.item, ratings.n_items)):
             arrays[name] = side[fold.test]
             counts = np.bincount(side[fold.train], minlength=size)
             arrays[f"{name}_training_ratings"] = counts.clip(max=_LARGEST_COUNT).astype(np.uint16)

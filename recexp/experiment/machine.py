@@ -32,9 +32,7 @@ def free_bytes() -> int:
 
 
 def versions() -> dict[str, str]:
-    loaded = [
-        name for name in ("numpy", "scipy", "pandas", "numba", "joblib", "optuna") if name in sys.modules
-    ]
+    loaded = [name for name in ("numpy", "scipy", "pandas", "numba", "joblib", "optuna") if name in sys.modules]
     return {"recexp": __version__, "python": platform.python_version()} | {
         n: sys.modules[n].__version__ for n in loaded
     }

@@ -17,9 +17,7 @@ def dataset_from_argument(name_or_path: str) -> str:
     return name_or_path if name_or_path.lower() in NAMES else str(Path(name_or_path).expanduser().absolute())
 
 
-def override(
-    spec: dict[str, Any], key: str, value: Any, top_keys: Collection[str], folder: Path
-) -> list[Keys]:
+def override(spec: dict[str, Any], key: str, value: Any, top_keys: Collection[str], folder: Path) -> list[Keys]:
     """Set a dotted key in place. Returns the paths that changed."""
     top, _, rest = re.sub(r"\[(\d+)\]", r".\1", key).partition(".")
     if top in top_keys and not rest:
@@ -42,13 +40,7 @@ def override(
 
 
 def _set_parameter(
-    spec: dict[str, Any],
-    which: str,
-    parameter: str,
-    value: Any,
-    folder: Path,
-    key: str,
-    top_keys: Collection[str],
+    spec: dict[str, Any], which: str, parameter: str, value: Any, folder: Path, key: str, top_keys: Collection[str]
 ) -> list[Keys]:
     """In the entry with that position, label or name; with none given, in every entry that has it."""
     entries = spec.get("algorithms")

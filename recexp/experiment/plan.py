@@ -17,9 +17,7 @@ from recexp.models.registry import Algorithm
 
 # Raise it when a change outside the algorithms, such as to the fallback, alters scores.
 _PROTOCOL_REVISION = 1
-_BYTES_PER_RATING = (
-    150  # the dataset, and a fold's training rows grouped both ways, with and without validation
-)
+_BYTES_PER_RATING = 150  # the dataset, and a fold's training rows grouped both ways, with and without validation
 
 
 class FoldPlan(NamedTuple):
@@ -57,31 +55,13 @@ class Plan:
     data: Dataset
     folds: list[FoldPlan]
 
-    def trials(
-        self, entry: Entry, params: dict[str, Any], fold: FoldPlan, depends_on: Any = None
-    ) -> list[Trial]:
+    def trials(self, entry: Entry, params: dict[str, Any], fold: FoldPlan, depends_on: Any = None) -> list[Trial]:
         """One configuration on one fold, once per seed."""
         spec = self.spec
-        setting = (
-            self.data.digest,
-            fold.digest,
-            fold.validation_digest,
-            fold.scale,
-            spec.clip,
-            spec.select_by,
-        )
+        setting = (self.data.digest, fold.digest, fold.validation_digest, fold.scale, spec.clip, spec.select_by)
         what = (_PROTOCOL_REVISION, setting, entry.name, entry.algorithm.revision, params, depends_on)
         return [
-            Trial(
-                digest(what, seed),
-                entry.algorithm,
-                entry.label,
-                params,
-                fold,
-                seed,
-                spec.clip,
-                entry.position,
-            )
+            Trial(digest(what, seed), entry.algorithm, entry.label, params, fold, seed, spec.clip, entry.position)
             for seed in spec.seeds
         ]
 
@@ -89,13 +69,7 @@ class Plan:
     def grid_trials(self) -> list[Trial]:
         """The trials that are known in advance; searches and blends depend on results."""
         entries = [entry for entry in self.spec.entries if not entry.ranges and not entry.is_blend]
-        return [
-            t
-            for e in entries
-            for params in e.grid()
-            for fold in self.folds
-            for t in self.trials(e, params, fold)
-        ]
+        return [t for e in entries for params in e.grid() for fold in self.folds for t in self.trials(e, params, fold)]
 
     @property
     def total(self) -> int:
@@ -109,11 +83,7 @@ class Plan:
     def largest_trial(self) -> tuple[int, Entry]:
         ratings = self.data.ratings
         size = Size(ratings.n_users, ratings.n_items, max(fold.n_train for fold in self.folds))
-        needs = [
-            (e.algorithm.model(**params).memory_bytes(size), e)
-            for e in self.spec.entries
-            for params in e.grid()
-        ]
+        needs = [(e.algorithm.model(**params).memory_bytes(size), e) for e in self.spec.entries for params in e.grid()]
         return max(needs, key=lambda need: need[0])
 
     def trials_that_fit(self, free_bytes: int) -> int:
@@ -153,9 +123,7 @@ def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPl
         repeated = int(np.isin(keys[fold.test], keys[fold.train]).sum())
     values = None if ratings.declared_scale else ratings.value[fold.train]
     scale = ratings.scale if values is None else (float(values.min()), float(values.max()))
-    users, items = (
-        int(np.count_nonzero(np.bincount(side[fold.fit]))) for side in (ratings.user, ratings.item)
-    )
+    users, items = (int(np.count_nonzero(np.bincount(side[fold.fit]))) for side in (ratings.user, ratings.item))
     return FoldPlan(
         number,
         fraction,

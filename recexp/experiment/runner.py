@@ -64,14 +64,8 @@ class Runner:
         return trial.id in self.records
 
     def _keep(self, trial: Trial, outcome: Outcome) -> None:
-        if (
-            outcome.record.status != "failed"
-        ):  # a failure may be the machine's, so it is tried again next time
-            about = {
-                "experiment": self.plan.spec.name,
-                "algorithm": trial.algorithm.model.name,
-                "params": trial.params,
-            }
+        if outcome.record.status != "failed":  # a failure may be the machine's, so it is tried again next time
+            about = {"experiment": self.plan.spec.name, "algorithm": trial.algorithm.model.name, "params": trial.params}
             self.store.save(outcome, about | {"fold": trial.fold.number, "seed": trial.seed})
         self.records[trial.id] = outcome.record
         self.observer.finished(trial, outcome.record, was_stored=False)
@@ -91,9 +85,7 @@ class Runner:
                 laboratory.rehearse(trial)
         # Trials borrow cores only if some would stay idle throughout, which keeps a sweep's times comparable.
         may_borrow = at_once < cores and not self._scheduler
-        calls = (
-            delayed(_run)(laboratory, *job, may_borrow) for job in _in_running_order(list(missing.values()))
-        )
+        calls = (delayed(_run)(laboratory, *job, may_borrow) for job in _in_running_order(list(missing.values())))
         # Even one job gets a pool of threads, so that the main thread is free to answer Ctrl-C.
         local = {"backend": "threading", "n_jobs": max(at_once, 2)}
         laboratory.admit(at_once)
@@ -102,9 +94,7 @@ class Runner:
             self._keep(missing[outcome.trial_id], outcome)
 
 
-def _run(
-    laboratory: Laboratory, trial: Trial, demand: Mapping[Hashable, Demand], may_borrow: bool
-) -> Outcome:
+def _run(laboratory: Laboratory, trial: Trial, demand: Mapping[Hashable, Demand], may_borrow: bool) -> Outcome:
     return laboratory.run(trial, demand, may_borrow)
 
 

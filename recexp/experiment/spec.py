@@ -89,7 +89,7 @@ class Spec:
 
     def members_of(self, of: list[str] | None) -> list[str]:
         """The labels that a blend with this `of` combines."""
-        return list(dict.fromkeys(of or [entry.label for entry in self.entries if not entry.is_blend]))
+        return sorted(set(of or [entry.label for entry in self.entries if not entry.is_blend]))
 
     def only(self, label: str) -> "Spec":
         """The entries that this label needs."""
@@ -118,9 +118,7 @@ def load_spec(
     source: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None, dataset: str | None = None
 ) -> Spec:
     path = source if isinstance(source, Path) else None
-    document = (
-        _read(source) if isinstance(source, Path) else Document("the spec", copy.deepcopy(dict(source)))
-    )
+    document = _read(source) if isinstance(source, Path) else Document("the spec", copy.deepcopy(dict(source)))
     values, origin, folder = document.value, Origin(document), path.parent if path else Path()
     if not isinstance(values, dict):
         found = "is empty" if values is None else "is not a mapping of keys"
@@ -138,16 +136,7 @@ def load_spec(
         name = top.name or (path.stem if path else "experiment")
         seeds = list(dict.fromkeys(top.seed))
         spec = Spec(
-            name,
-            path,
-            top.name is None,
-            top.dataset,
-            top.split,
-            entries,
-            top.clip,
-            top.select_by,
-            seeds,
-            origin,
+            name, path, top.name is None, top.dataset, top.split, entries, top.clip, top.select_by, seeds, origin
         )
         _check_entries(spec)
     return spec
@@ -173,16 +162,16 @@ def _split_keys(values: Mapping[str, Any]) -> Any:
     split = values.get("split")
     split = {"method": split} if isinstance(split, str) else {} if split is None else split
     if isinstance(split, dict) and "method" not in split and "dataset" in values:
-        return split | {
-            "method": "given" if DatasetSpec.check(values["dataset"], "dataset").has_test_file else "kfold"
-        }
+        return split | {"method": "given" if DatasetSpec.check(values["dataset"], "dataset").has_test_file else "kfold"}
     return split
 
 
 def _check_entries(spec: Spec) -> None:
     if (count := spec.repeats * sum(entry.budget for entry in spec.entries)) > MAX_TRIALS:
         largest = max(spec.entries, key=lambda entry: entry.budget)
-        problem = f"the spec has {count:,} trials, over the limit of {MAX_TRIALS:,}. Shorten the lists, or search a range."
+        problem = (
+            f"the spec has {count:,} trials, over the limit of {MAX_TRIALS:,}. Shorten the lists, or search a range."
+        )
         raise SettingError(problem, "algorithms", largest.position)
     owners: dict[str, Entry] = {}
     candidates = [entry.label for entry in spec.entries if not entry.is_blend]
@@ -200,6 +189,4 @@ def _check_entries(spec: Spec) -> None:
             if not candidates:
                 raise SettingError("Blend has nothing to blend. List other algorithms too.", *keys)
             for label in sorted(set(params["of"] or ()) - set(candidates)):
-                raise SettingError(
-                    f"no other entry has the label {label!r}. {suggest(label, candidates)}", *keys, "of"
-                )
+                raise SettingError(f"no other entry has the label {label!r}. {suggest(label, candidates)}", *keys, "of")

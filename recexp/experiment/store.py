@@ -53,13 +53,9 @@ class Store:
         owner = self.manifest() or self._owner_by_trials()
         if owner is None:
             for taken in (path for pattern in _OWN_NAMES for path in self.folder.glob(pattern)):
-                raise InputError(
-                    f"{self.folder} holds {taken.name}, which is not recexp's to overwrite. {fix}"
-                )
+                raise InputError(f"{self.folder} holds {taken.name}, which is not recexp's to overwrite. {fix}")
         elif owner["name"] != name:
-            raise InputError(
-                f"{self.folder} holds the results of another experiment, {owner['name']!r}. {fix}"
-            )
+            raise InputError(f"{self.folder} holds the results of another experiment, {owner['name']!r}. {fix}")
         elif spec_file and owner.get("spec_file"):
             other = (self.folder.resolve() / owner["spec_file"]).resolve()
             if other.is_file() and other.read_bytes() != spec_file.read_bytes():
@@ -96,9 +92,7 @@ class Store:
             connection.execute("BEGIN EXCLUSIVE")
         except sqlite3.Error as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise InputError(
-                    f"cannot lock {self.folder / _LOCK}: {error}. Delete it, or use --out."
-                ) from error
+                raise InputError(f"cannot lock {self.folder / _LOCK}: {error}. Delete it, or use --out.") from error
             return False
         return True
 

@@ -75,8 +75,7 @@ def parse_yaml(text: str, source: str) -> Document:
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         typed = "".join(text.splitlines()[line : line + 1])
         hint = next(
-            (hint for sign, hint in _HINTS if re.search(sign, typed)),
-            "Check the indents, brackets and quotes.",
+            (hint for sign, hint in _HINTS if re.search(sign, typed)), "Check the indents, brackets and quotes."
         )
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
         raise InputError(f"{source}, line {line + 1}: not valid YAML: {problem}. {hint}") from error

@@ -94,9 +94,7 @@ def draw_bursts(
             pull += weight[k] * residual[k]
             k += np.uint64(1)
         variance = np.float32(1) / (weights + prior_precision)
-        drawn = (pull + weights * effect[g]) * variance + rng.standard_normal(dtype=np.float32) * np.sqrt(
-            variance
-        )
+        drawn = (pull + weights * effect[g]) * variance + rng.standard_normal(dtype=np.float32) * np.sqrt(variance)
         change, effect[g] = drawn - effect[g], drawn
         k = first
         while k < end:
@@ -167,24 +165,14 @@ def draw_latent_ratings(
                 moving, fixed = level[k] + is_upper, level[k] + 1 - is_upper
                 base = _cdf(normal, (own[fixed] - mean) * root)
                 after = abs(_cdf(normal, (proposal[moving] - mean) * root) - base)
-                odds[moving] *= (after + _TINY) / (
-                    abs(_cdf(normal, (own[moving] - mean) * root) - base) + _TINY
-                )
+                odds[moving] *= (after + _TINY) / (abs(_cdf(normal, (own[moving] - mean) * root) - base) + _TINY)
             for c in range(1 + parity, size - 1, 2):
                 if rng.random() < odds[c]:
                     own[c] = proposal[c]
         for k in range(first, end):
-            mean, root, low, high = (
-                latent[k] - residual[k],
-                np.sqrt(weight[k]),
-                own[level[k]],
-                own[level[k] + 1],
-            )
+            mean, root, low, high = (latent[k] - residual[k], np.sqrt(weight[k]), own[level[k]], own[level[k] + 1])
             below, above = _cdf(normal, (low - mean) * root), _cdf(normal, (high - mean) * root)
-            drawn = min(
-                max(mean + _look_up(normal.quantile, below + (above - below) * rng.random()) / root, low),
-                high,
-            )
+            drawn = min(max(mean + _look_up(normal.quantile, below + (above - below) * rng.random()) / root, low), high)
             change, latent[k] = drawn - latent[k], drawn
             residual[k] += change
             unexplained[k] += change

@@ -11,9 +11,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     # Kernels allocate nothing, so they can do without the runtime, whose reference counts are atomic and
     # made some loops three times slower.
     # Full fastmath would assume that there are no NaNs, and so hide divergence.
-    compiled = numba.njit(
-        function, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False
-    )
+    compiled = numba.njit(function, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False)
     try:
         compiled.enable_caching()
     except RuntimeError:  # no writable cache folder: compile in each process

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recexp.kernels.jit import inlined, kernel
+from recexp.kernels.simd import aligned_zeros, trailing_zeros
 from recexp.kernels.similarity import (
     BUCKETS,
     MOMENTS,
@@ -16,7 +17,6 @@ from recexp.kernels.similarity import (
     score_candidates,
     sort_keys,
 )
-from recexp.kernels.simd import aligned_zeros, trailing_zeros
 
 
 class Scratch(NamedTuple):
@@ -166,12 +166,7 @@ def average_nearest(
     with too few neighbours. Where `used` has room, it receives the neighbours, weights and deviations.
     """
     asked_start, asked_user, asked_row = asked
-    keys, rank, present, deviation_at_rank = (
-        scratch.keys,
-        scratch.rank,
-        scratch.present,
-        scratch.deviation_at_rank,
-    )
+    keys, rank, present, deviation_at_rank = (scratch.keys, scratch.rank, scratch.present, scratch.deviation_at_rank)
     words = scratch.present_words
     for i in range(first, end):
         if asked_start[i] == asked_start[i + 1]:

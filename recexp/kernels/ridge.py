@@ -158,9 +158,7 @@ def solve_by_conjugate_gradient(
                 break
             turn = length / previous if step else np.float32(0)
             for k in range(0, width, LANES):
-                store(
-                    scratch, direction + k, load(scratch, residual + k) + load(scratch, direction + k) * turn
-                )
+                store(scratch, direction + k, load(scratch, residual + k) + load(scratch, direction + k) * turn)
     return objective
 
 

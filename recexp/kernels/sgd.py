@@ -139,9 +139,7 @@ def _add_implicit_sum(
 
 
 @kernel
-def add_implicit_sums(
-    start: np.ndarray, item: np.ndarray, implicit_factors: np.ndarray, out: np.ndarray
-) -> None:
+def add_implicit_sums(start: np.ndarray, item: np.ndarray, implicit_factors: np.ndarray, out: np.ndarray) -> None:
     """Add to each user's row the sum of the rated items' rows, over the root of their number."""
     for u in range(len(start) - 1):
         _add_implicit_sum(item, start[u], start[u + 1], implicit_factors, out, u * out.shape[1])
@@ -185,11 +183,7 @@ def svdpp_epoch(
             item_bias[i] = steps.item_bias_keep * item_bias[i] + steps.item_bias_rate * error
             user_step, item_step = steps.user_rate * error, steps.item_rate * error
             for k in range(0, width, LANES):
-                p, q, z = (
-                    load(user_factors, p_at + k),
-                    load(item_factors, q_at + k),
-                    load(implicit_sums, now + k),
-                )
+                p, q, z = (load(user_factors, p_at + k), load(item_factors, q_at + k), load(implicit_sums, now + k))
                 store(user_factors, p_at + k, p * steps.user_keep + q * user_step)
                 store(item_factors, q_at + k, q * steps.item_keep + (p + z) * item_step)
                 store(implicit_sums, now + k, z * steps.item_keep + q * item_step)

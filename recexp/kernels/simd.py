@@ -49,9 +49,7 @@ class Vector(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(
-            manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes)
-        )
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -66,9 +64,7 @@ def _as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector: 
     if isinstance(value_type, Vector):
         return value
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    first = builder.insert_element(
-        empty, context.cast(builder, value, value_type, vector.dtype), cgutils.int32_t(0)
-    )
+    first = builder.insert_element(empty, context.cast(builder, value, value_type, vector.dtype), cgutils.int32_t(0))
     return builder.shuffle_vector(first, empty, _lanes([0] * vector.lanes))
 
 
@@ -109,9 +105,7 @@ def total(typing_context: Any, vector: Any) -> Any:
         value, lanes = arguments[0], vector.lanes
         while lanes > 1:
             lanes //= 2
-            low, high = (
-                builder.shuffle_vector(value, value, _lanes(range(k, k + lanes))) for k in (0, lanes)
-            )
+            low, high = (builder.shuffle_vector(value, value, _lanes(range(k, k + lanes))) for k in (0, lanes))
             value = builder.fadd(low, high)
         return builder.extract_element(value, cgutils.int32_t(0))
 
@@ -146,8 +140,7 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             sides = (
-                _as_vector(context, builder, *side, vector)
-                for side in zip(arguments, signature.args, strict=True)
+                _as_vector(context, builder, *side, vector) for side in zip(arguments, signature.args, strict=True)
             )
             return getattr(builder, instruction)(*sides, flags=_FLAGS)
 
@@ -180,9 +173,7 @@ def dot(left: np.ndarray, left_at: int, right: np.ndarray, right_at: int, width:
 
 
 @inlined
-def add_scaled(
-    target: np.ndarray, target_at: int, factor: float, row: np.ndarray, row_at: int, width: int
-) -> None:
+def add_scaled(target: np.ndarray, target_at: int, factor: float, row: np.ndarray, row_at: int, width: int) -> None:
     k = 0
     while k < width:
         store(target, target_at + k, load(target, target_at + k) + load(row, row_at + k) * factor)

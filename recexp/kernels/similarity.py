@@ -56,9 +56,7 @@ def add_moments(i: int, raters: Rated, rated: Rated, moments: np.ndarray, lane: 
     for k in range(raters.start[i], raters.start[i + 1]):
         u, x = raters.other[k], raters.value[k]
         # Each lane is a polynomial in y, so a co-rating costs two vector multiply-adds.
-        constant = (
-            load(lane, _OVERLAP * MOMENTS) + (load(lane, _X * MOMENTS) + load(lane, _XX * MOMENTS) * x) * x
-        )
+        constant = load(lane, _OVERLAP * MOMENTS) + (load(lane, _X * MOMENTS) + load(lane, _XX * MOMENTS) * x) * x
         linear, square = load(lane, _Y * MOMENTS) + load(lane, _XY * MOMENTS) * x, load(lane, _YY * MOMENTS)
         first, end = np.uint64(rated.start[u]), np.uint64(rated.start[u + 1])
         work += np.int64(end - first)

@@ -11,15 +11,7 @@ from recexp.kernels.ridge import exact_scratch, solve_by_conjugate_gradient, sol
 from recexp.kernels.simd import aligned_zeros
 from recexp.models.base import Explanation, Model, Params
 from recexp.models.context import Block, blocks_of
-from recexp.models.factors import (
-    Epochs,
-    Rank,
-    Tolerance,
-    products,
-    random_factors,
-    squared_norm,
-    until_converged,
-)
+from recexp.models.factors import Epochs, Rank, Tolerance, products, random_factors, squared_norm, until_converged
 
 _START_DEVIATION = 0.1
 
@@ -29,9 +21,7 @@ class ALSParams(Params):
     reg: float = Field(10.0, gt=0, description="λ of Eq. 8")
     epochs: Epochs = 20
     tolerance: Tolerance = 1e-4
-    solver: Literal["cg", "exact"] = Field(
-        "cg", description="Eq. 9 and 10 by conjugate gradient, or by Cholesky"
-    )
+    solver: Literal["cg", "exact"] = Field("cg", description="Eq. 9 and 10 by conjugate gradient, or by Cholesky")
     cg_steps: int = Field(3, ge=1, le=1000, description="steps per row and epoch, from the last solution")
 
 
@@ -56,17 +46,12 @@ class ALS(Model):
             self._solve(train.by_user, of_users, self.item_factors, self.user_factors, steps)
             loss = self._solve(train.by_item, of_items, self.user_factors, self.item_factors, steps)
             squared_error = max(loss - reg * squared_norm(self.item_factors), 0)
-            yield (
-                self.unit * np.sqrt(squared_error / len(train)),
-                loss + reg * squared_norm(self.user_factors),
-            )
+            yield (self.unit * np.sqrt(squared_error / len(train)), loss + reg * squared_norm(self.user_factors))
 
     def _target(self, ratings: Ratings) -> np.ndarray:
         return ((ratings.value - self.mean) / self.unit).astype(np.float32)
 
-    def _solve(
-        self, groups: Groups, target: np.ndarray, design: np.ndarray, rows: np.ndarray, steps: int
-    ) -> float:
+    def _solve(self, groups: Groups, target: np.ndarray, design: np.ndarray, rows: np.ndarray, steps: int) -> float:
         """Half an epoch. Returns the squared errors plus the penalty on `rows`."""
         width, reg, is_exact = design.shape[1], np.float32(self.params.reg), self.params.solver == "exact"
 
@@ -91,9 +76,7 @@ class ALS(Model):
         return scores
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
-        return Explanation(
-            {"baseline": np.full(len(pairs), self.mean), "factors": self.score(pairs) - self.mean}
-        )
+        return Explanation({"baseline": np.full(len(pairs), self.mean), "factors": self.score(pairs) - self.mean})
 
     def learn_new_user(self, newcomer: Ratings) -> None:
         row = aligned_zeros(1, self.item_factors.shape[1])

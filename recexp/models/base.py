@@ -56,9 +56,7 @@ class Model:
     name: ClassVar[str] = ""
     # Raise it when the same parameters would give other predictions: stored trials are then not reused.
     revision: ClassVar[int] = 1
-    UNSAVED: ClassVar[frozenset[str]] = frozenset(
-        {"params", "seed", "clip", "train", "context", "curve", "fallback"}
-    )
+    UNSAVED: ClassVar[frozenset[str]] = frozenset({"params", "seed", "clip", "train", "context", "curve", "fallback"})
 
     params: Any
     train: Ratings

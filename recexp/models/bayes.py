@@ -45,7 +45,9 @@ class BayesMF(Model):
 
     def check_size(self, size: Size) -> None:
         if self.params.likelihood == "ordinal" and size.levels > MOST_LEVELS:
-            problem = f"an ordinal likelihood takes up to {MOST_LEVELS} distinct ratings, not {size.levels:,}. Use gaussian."
+            problem = (
+                f"an ordinal likelihood takes up to {MOST_LEVELS} distinct ratings, not {size.levels:,}. Use gaussian."
+            )
             raise SettingError(problem, "likelihood")
 
     def memory_bytes(self, size: Size) -> int:
@@ -56,9 +58,7 @@ class BayesMF(Model):
         params, [key] = self.params, self.needs()
         if not params.time_effects:
             train = replace(train, time=None)
-        features, _ = self.context.shared(
-            key, 1, lambda _: who_rated_what(train, params.implicit_rank, self.context)
-        )
+        features, _ = self.context.shared(key, 1, lambda _: who_rated_what(train, params.implicit_rank, self.context))
         self.calendar: Calendar | None = None if train.time is None else calendar_of(train, train.time)
         sampler = Sampler(train, features, self.calendar, params, self.seed, self.context)
         burn_in = max(params.sweeps // 10, min(params.sweeps // 3, 10))
@@ -95,6 +95,10 @@ class BayesMF(Model):
         self.user_factors[:, : rank * len(lengths)] *= self.window_shares.repeat(rank).astype(np.float32)
         self.posterior = dict(overall)
         self.burst_keys = [bursts.keys for bursts in sampler.bursts]
+        if self.calendar:
+            effects = [overall[f"burst_effect_{position}"] for position in range(len(BURST_SECONDS))]
+            of_users, of_items = sampler.mean_time_offsets(overall["age_effects"], effects)
+            self.posterior |= {"usual_user_time": of_users, "usual_item_time": of_items}
 
     def _latent(self, pairs: Pairs) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The parts of the standardised score, and the variance around their sum."""
@@ -108,13 +112,14 @@ class BayesMF(Model):
             + known["user_doubt"][user]
             + known["item_doubt"][item]
         )
-        if self.calendar:
+        if self.calendar and pairs.time is None:
+            parts["time"] = known["usual_user_time"][user] + known["usual_item_time"][item]
+            variance += known["burst_variances"].sum()
+        elif self.calendar and pairs.time is not None:
             parts["time"] = np.add.outer(*known["age_effects"]).ravel()[self.calendar.age_cells(pairs)]
             for position, (seconds, keys) in enumerate(zip(BURST_SECONDS, self.burst_keys, strict=True)):
-                is_seen = np.zeros(len(pairs), bool)
-                if pairs.time is not None:
-                    place, is_seen = _find(keys, burst_keys(user, pairs.time, seconds))
-                    parts["time"] += is_seen * known[f"burst_effect_{position}"][place]
+                place, is_seen = _find(keys, burst_keys(user, pairs.time, seconds))
+                parts["time"] += is_seen * known[f"burst_effect_{position}"][place]
                 variance += ~is_seen * known["burst_variances"][position]
         return parts, variance
 
@@ -123,9 +128,8 @@ class BayesMF(Model):
         from scipy.special import ndtr
 
         parts, variance = self._latent(pairs)
-        return ndtr(
-            (sum(parts.values())[:, None] - self.posterior["cuts"][pairs.user]) / np.sqrt(variance)[:, None]
-        )  # type: ignore[index]
+        latent = np.sum(list(parts.values()), axis=0)
+        return ndtr((latent[:, None] - self.posterior["cuts"][pairs.user]) / np.sqrt(variance)[:, None])
 
     @property
     def is_ordinal(self) -> bool:
@@ -152,9 +156,7 @@ class BayesMF(Model):
         """Mean ± z deviations. Quantiles of a few discrete levels would cover far more than asked."""
         variance = np.full(
             len(pairs),
-            np.mean((self.train.value - self.fallback.predict(self.train)) ** 2)
-            if not pairs.is_known.all()
-            else 0.0,
+            np.mean((self.train.value - self.fallback.predict(self.train)) ** 2) if not pairs.is_known.all() else 0.0,
         )
         variance[pairs.is_known] = self._moments(pairs.known)[1]
         scores, reach = self.unclipped(pairs), NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(variance)
@@ -162,24 +164,17 @@ class BayesMF(Model):
 
     def user_noise(self) -> np.ndarray:
         """Each user's noise deviation on a typical item, in rating units (latent ones if ordinal)."""
-        return self.step * np.sqrt(
-            self.posterior["user_noise"] * self.posterior["item_noise"][self.train.item].mean()
-        )
+        return self.step * np.sqrt(self.posterior["user_noise"] * self.posterior["item_noise"][self.train.item].mean())
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
         if self.is_ordinal:
             return super().score_users(users)
         of_users, of_items = self.posterior["user_bias"][users], self.posterior["item_bias"]
-        if calendar := self.calendar:
-            by_user_age, by_item_age = self.posterior["age_effects"]
-            of_users = of_users + by_user_age[calendar.user_ages(users, calendar.latest)]
-            of_items = of_items + by_item_age[calendar.item_ages(slice(None), calendar.latest)]
-        left = np.column_stack(
-            [self.user_factors[users], of_users + self.mean / self.step, np.ones(len(users))]
-        )
-        right = np.column_stack(
-            [self.item_factors, np.ones_like(of_items, np.float32), of_items.astype(np.float32)]
-        )
+        if self.calendar:
+            of_users = of_users + self.posterior["usual_user_time"][users]
+            of_items = of_items + self.posterior["usual_item_time"]
+        left = np.column_stack([self.user_factors[users], of_users + self.mean / self.step, np.ones(len(users))])
+        right = np.column_stack([self.item_factors, np.ones_like(of_items, np.float32), of_items.astype(np.float32)])
         return (self.step * left).astype(np.float32) @ right.T
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
@@ -201,10 +196,7 @@ class BayesMF(Model):
         target -= known["item_bias"][items]
         noise = known["user_noise"].mean() * known["item_noise"][items] + known["item_doubt"][items]
         if self.calendar:
-            target -= (
-                known["age_effects"][0, 0]
-                + known["age_effects"][1][self.calendar.item_ages(items, self.calendar.latest)]
-            )
+            target -= known["usual_user_time"].mean() + known["usual_item_time"][items]
             noise += known["burst_variances"].sum()
             self.calendar = self.calendar._replace(
                 first_of_user=np.append(self.calendar.first_of_user, self.calendar.latest)
@@ -217,13 +209,13 @@ class BayesMF(Model):
                 features @ window["feature_map"],
             )
             precision = (design.T / noise) @ design + np.diag(window["prior_precision"])
-            mean = share * (
-                prior + np.linalg.solve(precision, (design.T / noise) @ (target - design @ prior))
-            )
+            mean = share * (prior + np.linalg.solve(precision, (design.T / noise) @ (target - design @ prior)))
             row[0, columns], new["user_bias"] = mean[:rank], new["user_bias"] + mean[rank]
         self.user_factors = np.concatenate([self.user_factors, row])
         new |= {
-            name: known[name].mean(axis=0) for name in ("user_noise", "user_doubt", "cuts") if name in known
+            name: known[name].mean(axis=0)
+            for name in ("user_noise", "user_doubt", "usual_user_time", "cuts")
+            if name in known
         }
         self.posterior = known | {name: np.concatenate([known[name], [value]]) for name, value in new.items()}
 

@@ -44,16 +44,12 @@ class Blend(Model):
         members = [kind(seed=self.seed, clip=self.clip) for kind in kinds]
         fit, validation = carve_validation(train, np.arange(len(train)), SplitSpec(seed=self.seed), 1, False)
         inner, pairs = train.divide(fit, validation)
-        predictions = np.column_stack(
-            [member.fit(inner, self.context).predict_pairs(pairs) for member in members]
-        )
+        predictions = np.column_stack([member.fit(inner, self.context).predict_pairs(pairs) for member in members])
         weights = blend_weights(predictions, train.value[validation])
         labels = [member.name for member in members]
         self.adopt(labels, [member.fit(train, self.context) for member in members], weights)
 
-    def adopt(
-        self, labels: Sequence[str], members: Sequence[Model], weights: Sequence[float] | np.ndarray
-    ) -> Self:
+    def adopt(self, labels: Sequence[str], members: Sequence[Model], weights: Sequence[float] | np.ndarray) -> Self:
         """Become the blend of these fitted models."""
         self.labels, self.members, self.weights = list(labels), list(members), np.array(weights)
         self.train, self.context = members[0].train, members[0].context
@@ -73,9 +69,7 @@ class Blend(Model):
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         members = zip(self.labels, self.weights, self.members, strict=True)
-        return Explanation(
-            {f"from {label}": weight * member.predict_pairs(pairs) for label, weight, member in members}
-        )
+        return Explanation({f"from {label}": weight * member.predict_pairs(pairs) for label, weight, member in members})
 
     def learn_new_user(self, newcomer: Ratings) -> None:
         rated = (newcomer.user_ids[0], newcomer.item, newcomer.value)

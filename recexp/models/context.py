@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,7 +26,7 @@ def blocks_of(cumulative_work: np.ndarray, smallest: int, most: int = 64) -> lis
     )  # a power of two shares out evenly
     cuts = np.searchsorted(cumulative_work, np.arange(1, count) * (cumulative_work[-1] / count))
     edges = sorted({0, *cuts.tolist(), len(cumulative_work) - 1})
-    return list(zip(edges, edges[1:], strict=False))
+    return list(pairwise(edges))
 
 
 class Cores:
@@ -70,11 +71,7 @@ class Cores:
         try:
             for index in remaining:
                 self.check()
-                while (
-                    borrow
-                    and len(helpers) < min(len(blocks) - index, self.count) - 1
-                    and self._idle.acquire(False)
-                ):
+                while borrow and len(helpers) < min(len(blocks) - index, self.count) - 1 and self._idle.acquire(False):
                     helpers.append(self._helpers.submit(help_out))
                 results[index] = work(blocks[index])
         finally:

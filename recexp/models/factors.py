@@ -16,9 +16,7 @@ Epochs = Annotated[int, Field(ge=1, le=MAX_EPOCHS, description="the most passes 
 Tolerance = Annotated[float, Field(ge=0, description="stop when the objective changes by a smaller share")]
 
 
-def random_factors(
-    rng: np.random.Generator, rows: int, rank: int, deviation: float, spare: int = 0
-) -> np.ndarray:
+def random_factors(rng: np.random.Generator, rows: int, rank: int, deviation: float, spare: int = 0) -> np.ndarray:
     return pad_rows(rng.standard_normal((rows, rank), np.float32) * np.float32(deviation), spare)
 
 

@@ -1,7 +1,7 @@
 """Ruan and Lin's integrated models, Eq. 11 to 14 and Algorithm 1."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -35,9 +35,7 @@ class FixedWeightParams(TableParams):
     r3: NonNegative = Field(0.002, description="learning rate of the neighbour weights")
     epochs: Epochs = 100
     tolerance: Tolerance = 1e-4
-    init: Literal["constant", "random"] = Field(
-        "constant", description="constant, 1/K, keeps the model at rank 1"
-    )
+    init: Literal["constant", "random"] = Field("constant", description="constant, 1/K, keeps the model at rank 1")
     init_std: float = Field(0.02, gt=0, description="deviation of the random start")
 
     def steps(self, users_only: bool = False) -> Steps:
@@ -62,7 +60,7 @@ class FixedWeights(SGDModel):
     """Biases, factors and learned neighbour weights, added up."""
 
     name = "CF_MF1.0"
-    Params: type[FixedWeightParams] = FixedWeightParams  # type: ignore[misc]
+    Params: ClassVar[type[FixedWeightParams]] = FixedWeightParams
     user_weights: np.ndarray | None = None
     _last_links: tuple[Pairs, Links] | None = None
 
@@ -122,11 +120,7 @@ class FixedWeights(SGDModel):
         return penalty + params.lambda3 * squared_norm(self.table.weight)
 
     def _weights_of(self, users: np.ndarray) -> np.ndarray:
-        return (
-            np.ones((3, len(users)))
-            if self.user_weights is None
-            else self.user_weights[users].T.astype(float)
-        )
+        return np.ones((3, len(users))) if self.user_weights is None else self.user_weights[users].T.astype(float)
 
     def _shares(self, pairs: Pairs) -> tuple[Links, np.ndarray]:
         # Validation asks for the same pairs after every epoch.
@@ -148,9 +142,7 @@ class FixedWeights(SGDModel):
         weights, (links, shares) = self._weights_of(pairs.user), self._shares(pairs)
         figures = {} if self.user_weights is None else dict(zip(("a1", "a2", "a3"), weights, strict=True))
         shares = shares * weights[2].repeat(np.diff(links.start))
-        return Explanation(
-            self.parts(pairs), figures, name_neighbours(links, shares, self.table, self.side.ids)
-        )
+        return Explanation(self.parts(pairs), figures, name_neighbours(links, shares, self.table, self.side.ids))
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
         from scipy.sparse import csr_array

@@ -51,17 +51,14 @@ class KNNParams(NeighbourParams):
         "pearson", "cosine", "adjusted_cosine", "centred_cosine", "corated_cosine", "msd", "pearson_baseline"
     ] = Field("pearson", description="the key and weight of a neighbour")
     shrinkage: Annotated[float, Field(ge=0)] | None = Field(
-        None,
-        description="similarity × (n − 1) / (n − 1 + shrinkage); default 100 for pearson_baseline, else 0",
+        None, description="similarity × (n − 1) / (n − 1 + shrinkage); default 100 for pearson_baseline, else 0"
     )
     min_overlap: int = Field(1, ge=1, description="with fewer co-ratings, similarity is 0")
 
     @model_validator(mode="after")
     def _cp_has_its_own_similarity(self) -> Self:
         if self.cp and self.similarity not in ("pearson", "cosine"):
-            raise SettingError(
-                "CP is cosine plus Pearson, so `similarity` does not apply. Remove it.", "similarity"
-            )
+            raise SettingError("CP is cosine plus Pearson, so `similarity` does not apply. Remove it.", "similarity")
         return self
 
 
@@ -140,9 +137,7 @@ class NeighbourModel(Model):
         if self.context.asked is None or pairs is not self.context.asked.known:
             return self.rank(side, pairs, [self.params.N], no_details)[0]
         averages, depths = self.context.shared(
-            self._ranking_key(side.by_user),
-            self.params.N,
-            lambda depths: self.rank(side, pairs, depths, no_details),
+            self._ranking_key(side.by_user), self.params.N, lambda depths: self.rank(side, pairs, depths, no_details)
         )
         return averages[depths.index(self.params.N)]
 
@@ -156,19 +151,13 @@ class NeighbourModel(Model):
             measure = measure._replace(grade_bounds=np.array(params.ng_bounds, float), uses_overlap=True)
         centre, spread = self._centre(side, self.train)
         deviation = ((self.train.value - centre) / spread).astype(np.float32).take(side.rated.row)
-        data = (
-            side.grouped_by_item(pairs),
-            with_values(side.raters, values),
-            with_values(side.rated, values),
-        )
+        data = (side.grouped_by_item(pairs), with_values(side.raters, values), with_values(side.rated, values))
         averages = np.full((len(depths), len(pairs)), np.nan, np.float32)
         capped = np.array([min(depth, len(side.ids)) for depth in depths])
 
         def rank_block(block: Block) -> None:
             scratch = make_scratch(len(side.ids))
-            average_nearest(
-                *block, *data, deviation, measure, capped, params.min_neighbours, scratch, averages, used
-            )
+            average_nearest(*block, *data, deviation, measure, capped, params.min_neighbours, scratch, averages, used)
 
         self.context.map(rank_block, side.blocks())
         return averages

@@ -57,18 +57,14 @@ def neighbour_table(side: Side, params: TableParams, context: Context) -> Neighb
     return context.shared(key, depth, build)[0].first(depth)
 
 
-def top_neighbours_of(
-    side: Side, measure: Measure, values: np.ndarray, depth: int, context: Context
-) -> NeighbourTable:
+def top_neighbours_of(side: Side, measure: Measure, values: np.ndarray, depth: int, context: Context) -> NeighbourTable:
     n_items, raters, rated = len(side.ids), with_values(side.raters, values), with_values(side.rated, values)
     depth, counts = min(depth, n_items), np.zeros(n_items, np.int64)
 
     def build_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
         room = (block[1] - block[0]) * depth
         neighbour, weight = np.empty(room, np.int32), np.empty(room, np.float32)
-        used = top_neighbours(
-            *block, raters, rated, measure, depth, make_scratch(n_items), counts, neighbour, weight
-        )
+        used = top_neighbours(*block, raters, rated, measure, depth, make_scratch(n_items), counts, neighbour, weight)
         return neighbour[:used].copy(), weight[:used].copy()
 
     neighbours, weights = zip(*context.map(build_block, side.blocks()), strict=True)
@@ -77,9 +73,7 @@ def top_neighbours_of(
 
 def residuals_of(side: Side, biases: Biases, unit: float = 1.0) -> Rated:
     """r(u,j) − b(u,j) for every training rating, grouped by user."""
-    return with_values(
-        side.rated, ((side.train.value - biases.predict(side.train)) / unit).astype(np.float32)
-    )
+    return with_values(side.rated, ((side.train.value - biases.predict(side.train)) / unit).astype(np.float32))
 
 
 def links_of(pairs: Pairs, side: Side, table: NeighbourTable, residuals: Rated) -> Links:

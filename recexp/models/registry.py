@@ -76,13 +76,9 @@ def _find_plugin(name: str, folder: Path) -> Algorithm:
             algorithm = Algorithm(place, attribute)
         model = algorithm.model
     except Exception as error:  # the plug-in's own code runs here
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(folder / place)
-        ]
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(folder / place)]
         where = f" at its line {lines[-1]}" if lines else ""
-        raise SettingError(
-            f"cannot load the plug-in {name}{where}: {type(error).__name__}: {error}"
-        ) from error
+        raise SettingError(f"cannot load the plug-in {name}{where}: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(searched)
     if not (isinstance(model, type) and issubclass(model, Model)):

@@ -38,21 +38,9 @@ class Rows:
     """The users, or the items: K factors and a bias each, around a learned linear map of their features."""
 
     def __init__(
-        self,
-        groups: Groups,
-        features: np.ndarray,
-        rank: int,
-        size: int,
-        noise_shape: float,
-        rng: np.random.Generator,
+        self, groups: Groups, features: np.ndarray, rank: int, size: int, noise_shape: float, rng: np.random.Generator
     ) -> None:
-        self.groups, self.features, self.size, self.noise_shape, self.rng = (
-            groups,
-            features,
-            size,
-            noise_shape,
-            rng,
-        )
+        self.groups, self.features, self.size, self.noise_shape, self.rng = (groups, features, size, noise_shape, rng)
         count = len(features)
         self.values = aligned_zeros(count, padded(size + 1))
         self.values[:, : size - 1] = rng.normal(0, _START_DEVIATION, (count, size - 1))
@@ -74,7 +62,7 @@ class Rows:
         return np.vstack([self.features[rows].T @ values, np.einsum("nk,nk->k", values, values)])
 
     def draw_prior(self, is_settling: bool) -> None:
-        moments = np.sum(self.block_moments, axis=0, dtype=np.float64)[:, : self.size]
+        moments = np.array(self.block_moments, np.float64).sum(axis=0)[:, : self.size]
         products, squares, penalty = moments[:-1], moments[-1], self._band_precision[self._band]
         root = cholesky(self._gram + np.diag(penalty + 1e-6 * self._gram.diagonal()), check_finite=False)
         noise = self.rng.standard_normal(products.shape) / np.sqrt(self.prior_precision)
@@ -122,13 +110,7 @@ class Ordinal:
 
 class Sampler:
     def __init__(
-        self,
-        train: Ratings,
-        features: Features,
-        calendar: Calendar | None,
-        params: Any,
-        seed: int,
-        context: Context,
+        self, train: Ratings, features: Features, calendar: Calendar | None, params: Any, seed: int, context: Context
     ) -> None:
         self.context, self.sweeps_done = context, 0
         self.rng = rng = np.random.default_rng(seed)
@@ -145,9 +127,7 @@ class Sampler:
 
         self.step = (float(train.value.std()) or 1.0) / SIGNAL_TO_NOISE
         self._unexplained = ((train.value[order] - train.mean) / self.step).astype(np.float32)
-        self.ordinal = (
-            Ordinal(train, train.value[order], self._unexplained) if params.likelihood == "ordinal" else None
-        )
+        self.ordinal = Ordinal(train, train.value[order], self._unexplained) if params.likelihood == "ordinal" else None
         self.noise_precision = 1.0
         self.age_effects, self._age_precisions = np.zeros((2, AGES)), np.full(2, 20.0)
         cell = calendar.age_cells(pairs) if calendar else np.zeros(len(train), np.uint16)
@@ -160,7 +140,7 @@ class Sampler:
         for rows, others in ((self.users, self.items), (self.items, self.users)):
             rows.draw_prior(is_settling)
             squares, burst_squares, age_sums = (
-                sum(part) for part in zip(*self._draw_rows(rows, others), strict=True)
+                np.sum(part, axis=0) for part in zip(*self._draw_rows(rows, others), strict=True)
             )
             if rows is self.users:
                 self._draw_time_priors(burst_squares, age_sums)
@@ -168,6 +148,16 @@ class Sampler:
                     self.ordinal.draw_prior(self.rng)
         self.noise_precision = _draw_precision(self.rng, len(self._weight), squares / self.noise_precision)
         self.sweeps_done += 1
+
+    def mean_time_offsets(self, age_effects: np.ndarray, burst_effects: list[np.ndarray]) -> list[np.ndarray]:
+        """Per user and per item, their mean over the training ratings: what a pair without a time gets."""
+        of_users = age_effects[0][self._age_cell[self.users] // AGES]
+        for bursts, effect in zip(self.bursts, burst_effects, strict=True):
+            of_users += effect.repeat(np.diff(bursts.start))
+        offsets = {self.users: of_users, self.items: age_effects[1][self._age_cell[self.items] % AGES]}
+        return [
+            np.add.reduceat(each, rows.groups.start[:-1]) / np.diff(rows.groups.start) for rows, each in offsets.items()
+        ]
 
     def _draw_rows(self, rows: Rows, others: Rows) -> list[tuple[float, Any, Any]]:
         size, (start, other, row) = rows.size, rows.groups
@@ -186,26 +176,13 @@ class Sampler:
 
         def draw_block(position: int) -> tuple[float, Any, Any]:
             (first, end), rng = rows.blocks[position], rows.streams[position]
-            own, precision, block = (
-                rows.values[first:end],
-                rows.noise_precision[first:end],
-                start[first : end + 1],
-            )
+            own, precision, block = (rows.values[first:end], rows.noise_precision[first:end], start[first : end + 1])
             np.matmul(rows.features[first:end], mapping, out=own)
             gibbs.prepare_regression(
                 block, other, row, self._unexplained, *ages, precision, of_others, residual, weight
             )
             solve_exactly(
-                block,
-                other,
-                residual,
-                weight,
-                design,
-                size,
-                np.float32(1),
-                rng,
-                own,
-                exact_scratch(len(deviation)),
+                block, other, residual, weight, design, size, np.float32(1), rng, own, exact_scratch(len(deviation))
             )
             squares = gibbs.draw_precisions(
                 block, other, design, own, rows.noise_shape, rng, precision, residual, weight
@@ -216,9 +193,7 @@ class Sampler:
 
         return self.context.map(draw_block, range(len(rows.blocks)))
 
-    def _draw_within_users(
-        self, first: int, end: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _draw_within_users(self, first: int, end: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         start, moved = self.users.groups.start[first : end + 1], (self._residual, self._unexplained)
         if (link := self.ordinal) and self.sweeps_done >= _SETTLING_SWEEPS - 1:
             given = (start, link.level, self._weight, link.common, link.deviation, _normal())
@@ -232,9 +207,7 @@ class Sampler:
             squares[position] = gibbs.draw_bursts(*given_bursts, rng, bursts.effect[low:high], *moved)
         if self.bursts:
             own = slice(start[0], start[-1])
-            gibbs.sum_by_cell(
-                self._age_cell[self.users][own], self._residual[own], self._weight[own], age_sums
-            )
+            gibbs.sum_by_cell(self._age_cell[self.users][own], self._residual[own], self._weight[own], age_sums)
         return squares, age_sums
 
     def _draw_time_priors(self, burst_squares: np.ndarray, age_sums: np.ndarray) -> None:
@@ -256,6 +229,4 @@ def _bursts(pairs: Pairs, of_users: Groups, seconds: int) -> Bursts:
     assert pairs.time is not None
     keys = burst_keys(pairs.user, pairs.time, seconds)
     start = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]).astype(np.int32)
-    return Bursts(
-        keys[start[:-1]], start, np.searchsorted(start, of_users.start), np.zeros(len(start) - 1, np.float32)
-    )
+    return Bursts(keys[start[:-1]], start, np.searchsorted(start, of_users.start), np.zeros(len(start) - 1, np.float32))

@@ -56,19 +56,15 @@ def load_model(path: str | Path, plugin: type[Model] | str | None = None) -> Mod
     """Open a saved model. A plug-in's model needs its class, or a name such as `my_model.py:MyModel`."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file. Make one with `recexp fit SPEC.yaml --model FILE`.")
-    refusal = (
-        f"{path}: not a recexp model, or a damaged one. Copy it again, or make it anew with `recexp fit`."
-    )
+    refusal = f"{path}: not a recexp model, or a damaged one. Copy it again, or make it anew with `recexp fit`."
     try:
         header, arrays = read_archive(Path(path))
         if header["kind"] != _KIND:
             raise InputError(refusal)
         if header["format"] > FORMAT:
             raise InputError(f"{path}: saved in format {header['format']} by a newer recexp. Upgrade recexp.")
-        reader = _Reader(
-            str(path), arrays, find_algorithm(plugin).model if isinstance(plugin, str) else plugin
-        )
-        ids = {name: np.array(header[name], object) for name in ("user_ids", "item_ids")}
+        reader = _Reader(str(path), arrays, find_algorithm(plugin).model if isinstance(plugin, str) else plugin)
+        ids: dict[str, Any] = {name: np.array(header[name], object) for name in ("user_ids", "item_ids")}
         reader.train = train = Ratings(**reader.unpack(header["ratings"]), **ids)
         if len(train.user_counts) != train.n_users or len(train.item_counts) != train.n_items:
             raise InputError(refusal)
@@ -90,10 +86,7 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"array": name}
     if sparse.issparse(value):
         rows = value.tocsr()
-        return {
-            "sparse": _pack([rows.data, rows.indices, rows.indptr, rows.shape], arrays),
-            "as": type(value).__name__,
-        }
+        return {"sparse": _pack([rows.data, rows.indices, rows.indptr, rows.shape], arrays), "as": type(value).__name__}
     if isinstance(value, Model):
         state = {k: v for k, v in vars(value).items() if k not in Model.UNSAVED and not k.startswith("_")}
         settings = {"seed": value.seed, "clip": value.clip, **value.params.model_dump()}

@@ -20,13 +20,7 @@ _FEWEST_RATINGS = (5, 20)
 
 def _locate(ids: Iterable[Any], known: np.ndarray) -> tuple[pd.Series, np.ndarray]:
     """The ids as text, and their positions among the known ones or -1."""
-    listed = (
-        ids
-        if isinstance(ids, pd.Series | pd.Index | np.ndarray)
-        else [ids]
-        if isinstance(ids, str)
-        else list(ids)
-    )
+    listed = ids if isinstance(ids, pd.Series | pd.Index | np.ndarray) else [ids] if isinstance(ids, str) else list(ids)
     texts = as_text(pd.Series(listed))
     return texts, positions_of(texts.cat.categories, known)[texts.cat.codes.to_numpy()]
 
@@ -47,12 +41,7 @@ def predict_ids(
     if len(user) != len(item) or (time is not None and len(time) != len(user)):
         raise InputError("users, items and times must have one entry per pair. Check their lengths.")
     pairs = Pairs(user, item, time)
-    columns = {
-        "user": users,
-        "item": items,
-        "prediction": model.predict_pairs(pairs),
-        "fallback": ~pairs.is_known,
-    }
+    columns = {"user": users, "item": items, "prediction": model.predict_pairs(pairs), "fallback": ~pairs.is_known}
     if interval is not None:
         if not 0 < interval < 1:
             raise InputError(f"the interval is {interval:g}. Give a share between 0 and 1, such as 0.9.")
@@ -69,9 +58,7 @@ def _explanation(model: Model, pairs: Pairs) -> pd.DataFrame:
         for name, values in (explanation.parts | explanation.figures).items():
             frame.loc[known, name] = values
         if explanation.neighbours is not None:
-            listed = [
-                "; ".join(f"{who} ({share:+.4f})" for who, share in row) for row in explanation.neighbours
-            ]
+            listed = ["; ".join(f"{who} ({share:+.4f})" for who, share in row) for row in explanation.neighbours]
             frame["neighbour_shares"] = pd.Series(listed, np.flatnonzero(known), object)
     if not known.all():
         frame.loc[~known, "baseline"] = scores[~known]
@@ -86,11 +73,7 @@ def default_min_ratings(train: Ratings) -> int:
 
 
 def recommend(
-    model: Model,
-    users: Iterable[Any] | None,
-    top: int,
-    ratings: Mapping[Any, float] | None,
-    min_ratings: int | None,
+    model: Model, users: Iterable[Any] | None, top: int, ratings: Mapping[Any, float] | None, min_ratings: int | None
 ) -> pd.DataFrame:
     if top < 1:
         raise InputError("`top` must be at least 1.")
@@ -134,9 +117,7 @@ def _with_newcomer(model: Model, ratings: Mapping[Any, float]) -> tuple[Model, i
     return model.with_new_user(NEW_USER, item[known], value[known]), int((~known).sum())
 
 
-def _best_items(
-    model: Model, user: np.ndarray, top: int, is_too_rare: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _best_items(model: Model, user: np.ndarray, top: int, is_too_rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     train = model.train
     items, best = np.zeros((len(user), top), np.int32), np.full((len(user), top), -np.inf, np.float32)
     start, rated, _ = train.by_user

@@ -17,12 +17,7 @@ Step = tuple[float, float]  # a learning rate and its regularisation
 
 
 def make_steps(
-    bias: Step,
-    factor: Step,
-    link: Step = (0, 0),
-    weight: Step = (0, 0),
-    prior: float = 0,
-    users_only: bool = False,
+    bias: Step, factor: Step, link: Step = (0, 0), weight: Step = (0, 0), prior: float = 0, users_only: bool = False
 ) -> Steps:
     """With `users_only`, whatever belongs to items stays as it is."""
     frozen = (0, 0)
@@ -52,10 +47,7 @@ class SGDModel(Model):
     def start_at_random(self, train: Ratings, deviation: float) -> None:
         rng = np.random.default_rng([self.seed, 1])
         self.mean = train.mean
-        self.user_bias, self.item_bias = (
-            np.zeros(train.n_users, np.float32),
-            np.zeros(train.n_items, np.float32),
-        )
+        self.user_bias, self.item_bias = (np.zeros(train.n_users, np.float32), np.zeros(train.n_items, np.float32))
         self.user_factors = random_factors(rng, train.n_users, self.params.K, deviation)
         self.item_factors = random_factors(rng, train.n_items, self.params.K, deviation)
 
@@ -90,14 +82,10 @@ class SGDModel(Model):
     def score_users(self, users: np.ndarray) -> np.ndarray:
         return self.product_with_biases(self.tastes()[users], self.user_bias[users], np.ones(len(users)))
 
-    def product_with_biases(
-        self, tastes: np.ndarray, offset: np.ndarray, item_bias_weight: np.ndarray
-    ) -> np.ndarray:
+    def product_with_biases(self, tastes: np.ndarray, offset: np.ndarray, item_bias_weight: np.ndarray) -> np.ndarray:
         """Scores over all items as a single matrix product."""
         rank, ones = self.params.K, np.ones(len(self.item_bias))
-        left = (
-            np.column_stack([tastes[:, :rank], offset + self.mean / self.unit, item_bias_weight]) * self.unit
-        )
+        left = np.column_stack([tastes[:, :rank], offset + self.mean / self.unit, item_bias_weight]) * self.unit
         right = np.column_stack([self.item_factors[:, :rank], ones, self.item_bias])
         return left.astype(np.float32) @ right.astype(np.float32).T
 
@@ -168,12 +156,7 @@ class SVDpp(SGDModel):
         order = visiting_order(ratings, self.seed, by_time=False)
         start, item, row = group_rows(ratings.user[order], ratings.item[order], ratings.n_users)
         target, sums = self.target_of(ratings.value)[order[row]], aligned_zeros(2, self.item_factors.shape[1])
-        terms = (
-            self.user_bias[first_user:],
-            self.item_bias,
-            self.user_factors[first_user:],
-            self.item_factors,
-        )
+        terms = (self.user_bias[first_user:], self.item_bias, self.user_factors[first_user:], self.item_factors)
         rng = np.random.default_rng([self.seed, 3])
         for _ in range(count):
             users = rng.permutation(ratings.n_users)
@@ -191,8 +174,4 @@ class SVDpp(SGDModel):
     def learn_new_user(self, newcomer: Ratings) -> None:
         self.add_user(0, 0)
         self.implicit_factors = self.implicit_factors.copy()  # the kernel rewrites it, if only by rounding
-        list(
-            self._epochs(
-                newcomer, self.train.n_users - 1, self.params.steps(users_only=True), len(self.curve)
-            )
-        )
+        list(self._epochs(newcomer, self.train.n_users - 1, self.params.steps(users_only=True), len(self.curve)))

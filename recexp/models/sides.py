@@ -77,6 +77,4 @@ def with_values(groups: Groups, values: np.ndarray) -> Rated:
 
 
 def plain_measure(kind: int, n_items: int) -> Measure:
-    return Measure(
-        kind, np.zeros(n_items), np.zeros((n_items, 0)), True, 1.0, 0.0, 0.0, PLAIN, 1.0, np.zeros(0)
-    )
+    return Measure(kind, np.zeros(n_items), np.zeros((n_items, 0)), True, 1.0, 0.0, 0.0, PLAIN, 1.0, np.zeros(0))

@@ -97,9 +97,7 @@ class SVDKNN(Decomposed, NeighbourModel):
 
     def measure(self, side: Side) -> tuple[Measure, np.ndarray]:
         latent = self.svd.directions(side.by_user)
-        measure = plain_measure(COSINE, len(side.ids))._replace(
-            latent=latent, uses_overlap=False, min_overlap=0.0
-        )
+        measure = plain_measure(COSINE, len(side.ids))._replace(latent=latent, uses_overlap=False, min_overlap=0.0)
         return measure, self.train.value
 
     def learn_new_user(self, newcomer: Ratings) -> None:

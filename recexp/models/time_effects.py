@@ -17,15 +17,9 @@ class Calendar(NamedTuple):
     latest: float
 
     def age_cells(self, pairs: Pairs) -> np.ndarray:
-        """A cell of an AGES × AGES table; ages double from one step to the next. No time means the latest."""
-        time = self.latest if pairs.time is None else pairs.time
-        return self.user_ages(pairs.user, time) * AGES + self.item_ages(pairs.item, time)
-
-    def user_ages(self, user: np.ndarray | slice, time: np.ndarray | float) -> np.ndarray:
-        return _doublings((time - self.first_of_user[user]) / _USER_AGE_SECONDS)
-
-    def item_ages(self, item: np.ndarray | slice, time: np.ndarray | float) -> np.ndarray:
-        return _doublings((time - self.first_of_item[item]) / _ITEM_AGE_SECONDS)
+        """A cell of an AGES × AGES table, by the user's age and the item's; each step doubles the age."""
+        of_user = _doublings((pairs.time - self.first_of_user[pairs.user]) / _USER_AGE_SECONDS)
+        return of_user * AGES + _doublings((pairs.time - self.first_of_item[pairs.item]) / _ITEM_AGE_SECONDS)
 
 
 def _doublings(age: np.ndarray) -> np.ndarray:
@@ -33,9 +27,7 @@ def _doublings(age: np.ndarray) -> np.ndarray:
 
 
 def calendar_of(train: Ratings, time: np.ndarray) -> Calendar:
-    firsts = (
-        np.minimum.reduceat(time[groups.row], groups.start[:-1]) for groups in (train.by_user, train.by_item)
-    )
+    firsts = (np.minimum.reduceat(time[groups.row], groups.start[:-1]) for groups in (train.by_user, train.by_item))
     return Calendar(next(firsts), next(firsts), float(time.max()))
 
 

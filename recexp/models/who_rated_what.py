@@ -65,9 +65,7 @@ def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
         items = _orthonormal(item_scale * _sums(train.by_item, times_items(items) * user_scale, context))[0]
     users, to_users = _orthonormal(times_items(items))
 
-    def side(
-        groups: Groups, projection: np.ndarray, other_counts: np.ndarray
-    ) -> tuple[np.ndarray, FeatureMap]:
+    def side(groups: Groups, projection: np.ndarray, other_counts: np.ndarray) -> tuple[np.ndarray, FeatureMap]:
         unscaled = FeatureMap(projection, np.log(other_counts), *np.empty((3, 0)))
         raw = unscaled.raw(groups, train.time, context)
         spread = np.ones(raw.shape[1])
@@ -81,9 +79,7 @@ def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
 
     of_users, user_map = side(train.by_user, items @ to_users * item_scale, train.item_counts)
     strengths = np.linalg.norm(to_users, axis=0)
-    return Features(
-        of_users, side(train.by_item, users * strengths * user_scale, train.user_counts)[0], user_map, rank
-    )
+    return Features(of_users, side(train.by_item, users * strengths * user_scale, train.user_counts)[0], user_map, rank)
 
 
 def _sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarray:

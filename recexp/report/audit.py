@@ -77,18 +77,12 @@ def _at_edge(contest: Contest, row: Row) -> Iterator[str]:
     for key in row.varied:
         if not all(is_number(params[key]) for params in tried):
             continue
-        span = next(
-            (e[key] for e in entries if e["label"] == row.tried[0].label and isinstance(e[key], dict)), None
-        )
-        low, high = (
-            (span["low"], span["high"]) if span else (min(p[key] for p in tried), max(p[key] for p in tried))
-        )
+        span = next((e[key] for e in entries if e["label"] == row.tried[0].label and isinstance(e[key], dict)), None)
+        low, high = (span["low"], span["high"]) if span else (min(p[key] for p in tried), max(p[key] for p in tried))
         warp = math.log if span and span["log"] else float
         margin = _RANGE_EDGE * (warp(high) - warp(low)) if span else 0
         for end, side in ((low, "lower"), (high, "upper")):
-            hits = sum(
-                abs(warp(params[key]) - warp(end)) <= margin for params in chosen if params[key] or not span
-            )
+            hits = sum(abs(warp(params[key]) - warp(end)) <= margin for params in chosen if params[key] or not span)
             is_natural_limit = end == 0 or (end == 1 and (isinstance(end, int) or key == "weight_prior"))
             if 2 * hits > len(chosen) and not is_natural_limit:
                 kind = "range" if span else "grid"
@@ -96,9 +90,7 @@ def _at_edge(contest: Contest, row: Row) -> Iterator[str]:
 
 
 def _still_improving(rows: list[Row]) -> Iterator[str]:
-    if names := [
-        row.name for row in rows if 2 * sum(t.still_improving for t in row.trials) > len(row.trials)
-    ]:
+    if names := [row.name for row in rows if 2 * sum(t.still_improving for t in row.trials) > len(row.trials)]:
         yield f"Still improving at the epoch limit: {_listed(names)}. Raise `epochs`."
 
 
@@ -107,4 +99,5 @@ def _unequal_budgets(rows: list[Row]) -> Iterator[str]:
     if tunable:
         least, most = min(tunable, key=lambda row: row.budget), max(tunable, key=lambda row: row.budget)
         if most.budget >= _UNEQUAL_BUDGETS * least.budget:
-            yield f"Unequal tuning budgets: {most.budget} configurations for {most.name}, {least.budget} for {least.name}."
+            budgets = f"{most.budget} configurations for {most.name}, {least.budget} for {least.name}"
+            yield f"Unequal tuning budgets: {budgets}."

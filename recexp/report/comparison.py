@@ -41,7 +41,8 @@ class Comparison:
 
     @property
     def ranks(self) -> dict[Row, int]:
-        ranked = [row for row in self.rows if row.competes and row.status == "ok"]
+        """Empty if any row is one of several configurations: a place would then be picked on test ratings."""
+        ranked = self.scored if all(row.competes for row in self.scored) else []
         return {row: place for place, row in enumerate(ranked, 1)}
 
     @property
@@ -56,22 +57,16 @@ class Comparison:
         return self.metric if self.metric.sign > 0 else Metric("mae")
 
     def frame(self) -> pd.DataFrame:
-        measures = [
-            f"{name}{end}" for name in dict.fromkeys((*STORED, self.metric.name)) for end in ("", "_std")
-        ]
+        measures = [f"{name}{end}" for name in dict.fromkeys((*STORED, self.metric.name)) for end in ("", "_std")]
         ranks, lines = self.ranks, []
         for row in self.rows:
             line: dict[str, Any] = {"dataset": self.contest.data["title"], "split": self.contest.split_words}
-            line |= {
-                "rank": ranks.get(row),
-                "algorithm": row.algorithm,
-                "label": row.label,
-                "estimate": row.estimate,
-            }
+            line |= {"rank": ranks.get(row), "algorithm": row.algorithm, "label": row.label, "estimate": row.estimate}
             line |= {"setting": row.setting, "status": row.status, "configurations": row.budget}
+            line |= {"preferred_in_folds": row.preferred_in_folds}
             line |= {name: row.figures.get(name, np.nan) for name in (*measures, *_FIGURES)}
             lines.append(line | {"against": self.reference.name if self.reference else None})
-        frame = pd.DataFrame(lines).astype({"rank": "Int64"})
+        frame = pd.DataFrame(lines).astype({"rank": "Int64", "preferred_in_folds": "Int64"})
         if self.metric.name in RANKING:
             full_name = f"test_item_{self.metric.name}_at_{self.metric.cutoff}"
             return frame.rename(columns=lambda name: name.replace(self.metric.name, full_name))
@@ -84,9 +79,7 @@ def compare_contests(contests: list[Contest], question: Question) -> list[Compar
     comparisons = [_compare(contest, question) for contest in contests]
     if question.against and not any(comparison.reference for comparison in comparisons):
         names = [_full_name(row) for comparison in comparisons for row in comparison.scored]
-        raise InputError(
-            f"--against: no single row is {question.against!r}. {suggest(question.against, names)}"
-        )
+        raise InputError(f"--against: no single row is {question.against!r}. {suggest(question.against, names)}")
     return comparisons
 
 
@@ -99,9 +92,7 @@ def _compare(contest: Contest, question: Question) -> Comparison:
     if question.every_configuration:
         rows = _measured(standings(contest, every_configuration=True), metric, stored)
     # Only rows that compete are ordered by their test score; the others keep the spec's order.
-    rows.sort(
-        key=lambda r: (0, metric.sign * r.figures[metric.name]) if r.competes and r.status == "ok" else (1, 0)
-    )
+    rows.sort(key=lambda r: (0, metric.sign * r.figures[metric.name]) if r.competes and r.status == "ok" else (1, 0))
     comparison = Comparison(contest, metric, rows, stored, findings)
     if question.paired:
         _test_differences(comparison, question.against)
@@ -120,9 +111,7 @@ def _measured(rows: list[Row], metric: Metric, stored: StoredPredictions) -> lis
         for name, each in values.items():
             row.figures[name], row.figures[f"{name}_std"] = mean_and_deviation(each)
     # A median is set against Baseline's median only, since rounding alone lowers MAE.
-    baselines = {
-        row.estimate: row for row in reversed(scored) if row.algorithm == "Baseline" and row.competes
-    }
+    baselines = {row.estimate: row for row in reversed(scored) if row.algorithm == "Baseline" and row.competes}
     for row in scored:
         if row.estimate in baselines and (base := baselines[row.estimate].figures[metric.name]):
             row.figures["gain_over_baseline"] = metric.sign * (base - row.figures[metric.name]) / base + 0.0
@@ -140,7 +129,7 @@ def _test_differences(comparison: Comparison, against: str | None) -> None:
         named = named or [row for row in scored if _full_name(row).lower() == against.lower()]
         reference = named[0] if len(named) == 1 else None
     else:
-        reference = next(iter(comparison.ranks), None)
+        reference = next((row for row in scored if row.competes), None)
     others = [row for row in scored if row is not reference]
     if reference is None or not others:
         return

@@ -66,12 +66,7 @@ class Drawing:
         self.figure.text(0.5, 1 - 0.1 / height, title, ha="center", va="top")
         if self._legend:
             self.figure.legend(
-                self._legend.values(),
-                list(self._legend),
-                loc="lower center",
-                ncols=columns,
-                frameon=False,
-                fontsize=9,
+                self._legend.values(), list(self._legend), loc="lower center", ncols=columns, frameon=False, fontsize=9
             )
         return self.figure
 

@@ -27,9 +27,7 @@ class _Sweeps:
         self.experiment, self.metric = experiment, experiment.spec["select_by"]
         self.title = experiment.manifest["data"]["title"]
         self.searched = {entry["label"] for entry in experiment.spec["algorithms"] if "trials" in entry}
-        self.varied = {
-            label: experiment.varied(label) for label in dict.fromkeys(experiment.results["label"])
-        }
+        self.varied = {label: experiment.varied(label) for label in dict.fromkeys(experiment.results["label"])}
         fractions = experiment.results["train_fraction"].unique().tolist()
         for varied in self.varied.values() if len(fractions) > 1 else ():
             varied["train_fraction"] = fractions
@@ -61,40 +59,29 @@ def _position(value: Any) -> Any:
 def sweep_figures(experiment: Experiment) -> Iterator[tuple[str, Figure]]:
     """Test error and running time against each swept parameter."""
     sweeps = _Sweeps(experiment)
-    fixed = {
-        label: [t for t, _ in sweeps.trials if t.label == label]
-        for label, v in sweeps.varied.items()
-        if not v
-    }
+    fixed = {label: [t for t, _ in sweeps.trials if t.label == label] for label, v in sweeps.varied.items() if not v}
     for key in dict.fromkeys(key for varied in sweeps.varied.values() for key in varied if key != "estimate"):
         if not (series := sweeps.series(key)):
             continue
         cut = f" (the first {MOST_SERIES} of {len(series)} curves)" if len(series) > MOST_SERIES else ""
         drawing = Drawing(
-            sweeps.title + cut,
-            (key, f"test {sweeps.metric.upper()}"),
-            (key, "seconds per fit and prediction"),
+            sweeps.title + cut, (key, f"test {sweeps.metric.upper()}"), (key, "seconds per fit and prediction")
         )
         values = [value for points in series.values() for (value,) in points]
         is_numeric, looks = all(map(is_number, values)), styles()
         for (label, setting), points in list(series.items())[:MOST_SERIES]:
             xs = sorted(points) if is_numeric else list(points)
-            look = next(looks) | ({"linestyle": ""} if label in sweeps.searched or not is_numeric else {})
-            seconds = [
-                np.mean([t.fit_seconds + t.predict_seconds + t.shared_seconds for t in points[x]]) for x in xs
-            ]
-            for panel, ys in zip(
-                drawing.panels, ([sweeps.error(points[x]) for x in xs], seconds), strict=True
-            ):
+            look: dict[str, Any] = next(looks) | (
+                {"linestyle": ""} if label in sweeps.searched or not is_numeric else {}
+            )
+            seconds = [np.mean([t.fit_seconds + t.predict_seconds + t.shared_seconds for t in points[x]]) for x in xs]
+            for panel, ys in zip(drawing.panels, ([sweeps.error(points[x]) for x in xs], seconds), strict=True):
                 [line] = panel.plot([x if is_numeric else str(x) for (x,) in xs], ys, **look)
                 drawing.name(line, f"{label} {setting}")
         for label, trials in list(fixed.items())[:_MOST_CURVES]:
             if trials:
                 drawing.name(
-                    drawing.panels[0].axhline(
-                        sweeps.error(trials), color=next(looks)["color"], linestyle="--"
-                    ),
-                    label,
+                    drawing.panels[0].axhline(sweeps.error(trials), color=next(looks)["color"], linestyle="--"), label
                 )
         drawing.panels[1].set_ylim(bottom=0)
         for panel in drawing.panels if is_numeric and 0 < _LOG_RATIO * min(values) < max(values) else ():
@@ -104,9 +91,7 @@ def sweep_figures(experiment: Experiment) -> Iterator[tuple[str, Figure]]:
 
 def heat_maps(experiment: Experiment) -> Iterator[Figure]:
     sweeps = _Sweeps(experiment)
-    grids = [
-        (name, points) for name, points in sweeps.series("N", "K").items() if name[0] not in sweeps.searched
-    ]
+    grids = [(name, points) for name, points in sweeps.series("N", "K").items() if name[0] not in sweeps.searched]
     for (label, setting), points in grids[:_MOST_CURVES]:
         errors = pd.Series({cell: sweeps.error(trials) for cell, trials in points.items()}).unstack()
         drawing = Drawing(f"{sweeps.title}: test {sweeps.metric.upper()} of {label} {setting}", ("K", "N"))
@@ -117,15 +102,9 @@ def heat_maps(experiment: Experiment) -> Iterator[Figure]:
         panel.set_yticks(range(errors.shape[0]), errors.index)
         if errors.size <= _MOST_CELLS_WITH_TEXT:
             for (y, x), error in np.ndenumerate(errors.to_numpy()):
-                colour = "white" if image.norm(error) > 0.5 else "black"
+                colour = "white" if error > np.mean(image.get_clim()) else "black"
                 panel.text(
-                    x,
-                    y,
-                    f"{error:.4f}",
-                    ha="center",
-                    va="center",
-                    color=colour,
-                    fontsize=min(9, 75 / errors.shape[1]),
+                    x, y, f"{error:.4f}", ha="center", va="center", color=colour, fontsize=min(9, 75 / errors.shape[1])
                 )
         else:
             drawing.figure.colorbar(image)
@@ -134,11 +113,7 @@ def heat_maps(experiment: Experiment) -> Iterator[Figure]:
 
 def learning_curves(experiment: Experiment) -> Figure | None:
     """The first fold of each label's chosen configuration, or of every one where nothing chooses."""
-    rows = [
-        row
-        for contest in contests_of([experiment])[-1:]
-        for row in standings(contest, every_configuration=False)
-    ]
+    rows = [row for contest in contests_of([experiment])[-1:] for row in standings(contest, every_configuration=False)]
     rows = [row for row in rows if row.trials[0].epochs > 1]
     rows = rows[:: -(-len(rows) // _MOST_CURVES) or 1]
     records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
@@ -149,17 +124,10 @@ def learning_curves(experiment: Experiment) -> Figure | None:
         axes.append(("epoch", f"validation {experiment.spec['select_by'].upper()}"))
     drawing = Drawing(f"{experiment.manifest['data']['title']}: learning curves, first fold", *axes)
     for (row, record), look in zip(records.items(), styles(), strict=False):
-        setting = " ".join(
-            f"{k}={as_typed(v)}" for k, v in row.settings_by_fold().get(row.trials[0].fold, {}).items()
-        )
-        for panel, curve in zip(
-            drawing.panels, (record.training_curve, record.validation_curve), strict=False
-        ):
+        setting = " ".join(f"{k}={as_typed(v)}" for k, v in row.settings_by_fold().get(row.trials[0].fold, {}).items())
+        for panel, curve in zip(drawing.panels, (record.training_curve, record.validation_curve), strict=False):
             [line] = panel.plot(
-                range(1, len(curve) + 1),
-                curve,
-                markevery=[len(record.training_curve) - 1] if curve else None,
-                **look,
+                range(1, len(curve) + 1), curve, markevery=[len(record.training_curve) - 1] if curve else None, **look
             )
             drawing.name(line, f"{row.name} {setting}")
     return drawing.finished()
@@ -171,7 +139,8 @@ def error_against_time(comparison: Comparison) -> Figure:
     for row in comparison.scored:
         by_name[row.name].append((row.figures["seconds"], row.figures[comparison.metric.name]))
     for (name, points), look in zip(list(by_name.items())[:MOST_SERIES], styles(), strict=False):
-        [line] = drawing.panels[0].plot(*zip(*points, strict=True), linestyle="", **look | {"markersize": 7})
+        look["markersize"] = 7
+        [line] = drawing.panels[0].plot(*zip(*points, strict=True), linestyle="", **look)
         drawing.name(line, name)
     drawing.panels[0].set_xscale("log")
     return drawing.finished()

@@ -22,9 +22,7 @@ def for_terminal(table: Table) -> RenderableType:
                 no_wrap=True,
             )
     for position, line in enumerate(table.lines):
-        grid.add_row(
-            *(Text(visible(cell)) for cell in line), style="bold green" if position == table.best else None
-        )
+        grid.add_row(*(Text(visible(cell)) for cell in line), style="bold green" if position == table.best else None)
     parts: list[RenderableType] = [Text(visible(table.title), "bold"), grid]
     if table.notes:
         parts.append(Text(" ".join(table.notes), "dim"))
@@ -45,10 +43,7 @@ def as_markdown(table: Table) -> str:
         rows[table.best + 1] = [cell and f"**{cell}**" for cell in rows[table.best + 1]]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
     audit = "\n".join(f"- Audit: {for_markdown(finding)}" for finding in table.findings)
-    return (
-        "\n\n".join(filter(None, (f"### {for_markdown(table.title)}", grid, " ".join(table.notes), audit)))
-        + "\n"
-    )
+    return "\n\n".join(filter(None, (f"### {for_markdown(table.title)}", grid, " ".join(table.notes), audit))) + "\n"
 
 
 def as_latex(table: Table) -> str:

@@ -22,7 +22,7 @@ def methods_paragraph(comparison: Comparison) -> str:
         sentences.append(opening + _protocol(experiment))
     if comparison.reference:
         sentences.append(
-            f"Differences in {comparison.metric.title} from {comparison.reference.name} are paired on the same ratings; "
+            f"Differences in {comparison.metric.title} from {comparison.reference.name} are paired by rating; "
             "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
             "Holm's correction."
         )
@@ -39,7 +39,7 @@ def _protocol(experiment: Experiment) -> str:
     spec = experiment.spec
     selection = (
         f"Within each fold, {spec['split']['validation'] * 100:g}% of the training rows chose parameters and epochs by "
-        f"{spec['select_by'].upper()}, and the model was then refitted on all training rows; test ratings chose nothing."
+        f"{spec['select_by'].upper()}, then the model was refitted on all training rows; test ratings chose nothing."
         if spec["split"]["validation"]
         else "There was no validation: nothing was chosen, and the last epoch counts."
     )

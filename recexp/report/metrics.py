@@ -74,14 +74,8 @@ class Metric:
         else:
             is_relevant = rows.rating >= self.threshold(rows.scale)
             reached = _sum(rows, is_relevant * self._exposure(rows.user, rows.prediction, discounted=False))
-            possible = (
-                _sum(rows, is_relevant)
-                if self.name == "recall"
-                else np.minimum(_sum(rows, None), self.cutoff)
-            )
-        return np.array(
-            [np.divide(reached, possible, out=np.zeros(rows.n_users), where=possible > 0), possible > 0]
-        )
+            possible = _sum(rows, is_relevant) if self.name == "recall" else np.minimum(_sum(rows, None), self.cutoff)
+        return np.array([np.divide(reached, possible, out=np.zeros(rows.n_users), where=possible > 0), possible > 0])
 
     def _exposure(self, user: np.ndarray, score: np.ndarray, discounted: bool) -> np.ndarray:
         """The weight of each row's place in its user's list. Tied rows share their places' weights equally."""

@@ -24,15 +24,14 @@ def network_figure(network: Network, is_rater: np.ndarray, title: str) -> Figure
     figure = Figure(figsize=(8, 8), dpi=120, layout="constrained")
     panel = figure.subplots()
     panel.add_collection(
-        LineCollection(
-            [(place[a], place[b]) for a, b in graph.edges], colors="#bbb", linewidths=0.4, zorder=0
-        )
+        LineCollection([(place[a], place[b]) for a, b in graph.edges], colors="#bbb", linewidths=0.4, zorder=0)
     )
     for has_ratings, colour, label in ((True, "#009E73", "has ratings"), (False, "#777777", "no ratings")):
         own = nodes[is_rater[nodes] == has_ratings]
         points = np.array([place[node] for node in own]).reshape(-1, 2)
         panel.scatter(
-            *points.T,
+            points[:, 0],
+            points[:, 1],
             s=6 + 3 * np.sqrt(degree[own]),
             color=colour,
             linewidths=0,

@@ -21,7 +21,8 @@ h2 { margin-top: 3rem; border-bottom: 1px solid #ccd; } h2, h3, p, li, td { over
 .table { overflow-x: auto; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .7rem; text-align: left; } th { border-bottom: 2px solid #444; }
 tbody tr:nth-child(even) { background: #f4f6f8; } .number { text-align: right; white-space: nowrap; }
-.best { font-weight: 700; } .note { color: #555; font-size: .9rem; } img { max-width: 100%; display: block; margin: 1rem 0; }
+.best { font-weight: 700; } .note { color: #555; font-size: .9rem; }
+img { max-width: 100%; display: block; margin: 1rem 0; }
 .audit { background: #fff7e0; border-left: 4px solid #e69f00; padding: .1rem 1rem; }
 """
 
@@ -35,22 +36,24 @@ def _table(table: Table) -> Iterator[str]:
         kinds = ["" if k < table.text_columns else ' class="number"' for k in range(len(line))]
         return "".join(f"<{tag}{kind}>{_text(cell)}</{tag}>" for kind, cell in zip(kinds, line, strict=True))
 
-    yield f'<h3>{_text(table.title)}</h3><div class="table"><table><thead><tr>{cells("th", table.header)}</tr></thead><tbody>'
+    yield f"<h3>{_text(table.title)}</h3>"
+    yield f'<div class="table"><table><thead><tr>{cells("th", table.header)}</tr></thead><tbody>'
     for position, line in enumerate(table.lines):
         yield ('<tr class="best">' if position == table.best else "<tr>") + cells("td", line) + "</tr>"
     yield f'</tbody></table></div><p class="note">{_text(" ".join(table.notes))}</p>'
     if table.findings:
-        yield f'<div class="audit"><h3>Audit</h3><ul>{"".join(f"<li>{_text(each)}</li>" for each in table.findings)}</ul></div>'
+        findings = "".join(f"<li>{_text(each)}</li>" for each in table.findings)
+        yield f'<div class="audit"><h3>Audit</h3><ul>{findings}</ul></div>'
 
 
 def _image(figure: Figure, description: str) -> str:
-    return f'<img alt="{_text(description)}" src="data:image/png;base64,{base64.b64encode(image_bytes(figure)).decode()}">'
+    return (
+        f'<img alt="{_text(description)}" src="data:image/png;base64,{base64.b64encode(image_bytes(figure)).decode()}">'
+    )
 
 
 def _experiment_figures(experiment: Experiment) -> Iterator[str]:
-    images = [
-        _image(figure, f"Error and time against {key}") for key, figure in figures.sweep_figures(experiment)
-    ]
+    images = [_image(figure, f"Error and time against {key}") for key, figure in figures.sweep_figures(experiment)]
     images += [_image(figure, "Error by N and K") for figure in figures.heat_maps(experiment)]
     if curves := figures.learning_curves(experiment):
         images.append(_image(curves, "Learning curves"))
@@ -66,9 +69,7 @@ def report_page(comparisons: list[Comparison]) -> str:
         f"<title>recexp report</title><style>{_STYLE}</style></head><body><h1>recexp report</h1>",
     ]
     if len(comparisons) > 1:
-        links = (
-            f'<li><a href="#c{k}">{_text(each.contest.title)}</a></li>' for k, each in enumerate(comparisons)
-        )
+        links = (f'<li><a href="#c{k}">{_text(each.contest.title)}</a></li>' for k, each in enumerate(comparisons))
         parts.append(f"<ul>{''.join(links)}</ul>")
     drawn: set[Experiment] = set()
     for position, comparison in enumerate(comparisons):

@@ -33,9 +33,7 @@ def paired_difference(metric: Metric, ours: np.ndarray, theirs: np.ndarray) -> D
     # A few heavy users carry most ratings, so there are fewer degrees of freedom than users (Kish's count).
     freedom = max(ours[1].sum() ** 2 / (ours[1] ** 2).sum() - 1, 1)
     margin = float(stdtrit(freedom, 1 - LEVEL / 2) * error)
-    return Difference(
-        estimate, estimate - margin, estimate + margin, float(2 * stdtr(freedom, -abs(estimate) / error))
-    )
+    return Difference(estimate, estimate - margin, estimate + margin, float(2 * stdtr(freedom, -abs(estimate) / error)))
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

@@ -14,12 +14,7 @@ from recexp.report.results import Contest
 from recexp.report.standings import Row, Trial
 
 HEAVY_FROM = 100
-SLICES = {
-    "cold": (0, 1),
-    "rare": (1, RARE_BELOW),
-    "middle": (RARE_BELOW, HEAVY_FROM),
-    "heavy": (HEAVY_FROM, np.inf),
-}
+SLICES = {"cold": (0, 1), "rare": (1, RARE_BELOW), "middle": (RARE_BELOW, HEAVY_FROM), "heavy": (HEAVY_FROM, np.inf)}
 
 
 class NoPredictionsError(InputError):
@@ -52,9 +47,7 @@ class StoredPredictions:
         if (outcome := next(filter(None, found), None)) is None:
             raise NoPredictionsError(self.contest, trial)
         scale = self.contest.folds[trial.fold - 1]["scale"]
-        return Predicted(
-            rows["user"], rows["rating"], outcome.predictions["test"], self.contest.data["users"], scale
-        )
+        return Predicted(rows["user"], rows["rating"], outcome.predictions["test"], self.contest.data["users"], scale)
 
     def values(self, row: Row, metric: Metric) -> list[float]:
         return [float(metric.value(*metric.per_user(self.of(trial)).sum(axis=1))) for trial in row.trials]
@@ -78,9 +71,7 @@ class StoredPredictions:
                     )
                 for name, total, count in zip(SLICES, *sums, strict=True):
                     if count:
-                        lines.append(
-                            (row, f"{name} {side}s", round(count), float(metric.value(total, count)))
-                        )
+                        lines.append((row, f"{name} {side}s", round(count), float(metric.value(total, count))))
         return pd.DataFrame(lines, columns=["row", "slice", "ratings", "error"])
 
     def export(self, row: Row, trial: Trial) -> pd.DataFrame:

@@ -65,18 +65,11 @@ class Contest:
         results, spec = experiment.results, experiment.spec
         rows = results[np.isclose(results["train_fraction"], folds[0]["train_fraction"], rtol=1e-8)]
         # Validation errors can be set against each other only under one protocol.
-        protocol = digest(
-            [(f["validation_digest"], f["scale"]) for f in folds], spec["clip"], spec["select_by"]
-        )
+        protocol = digest([(f["validation_digest"], f["scale"]) for f in folds], spec["clip"], spec["select_by"])
         seconds = rows["fit_seconds"] + rows["predict_seconds"] + rows["shared_seconds"]
         choice_error = rows[f"val_{spec['select_by']}"]
         self._parts.append(
-            rows.assign(
-                experiment=len(self.experiments),
-                protocol=protocol,
-                seconds=seconds,
-                choice_error=choice_error,
-            )
+            rows.assign(experiment=len(self.experiments), protocol=protocol, seconds=seconds, choice_error=choice_error)
         )
         self.experiments.append(experiment)
 
@@ -121,9 +114,7 @@ class Contest:
             case _:
                 words = "the given split"
         words += ", cold pairs dropped" if split["cold"] == "drop" else ""
-        return words + (
-            f", {self.train_fraction * 100:g}% of training rows" if self.train_fraction < 1 else ""
-        )
+        return words + (f", {self.train_fraction * 100:g}% of training rows" if self.train_fraction < 1 else "")
 
     @property
     def title(self) -> str:
@@ -156,9 +147,7 @@ def find_experiments(paths: Iterable[Path]) -> list[Experiment]:
     found: dict[Path, Experiment] = {}
     for path in paths:
         if not path.exists():
-            raise InputError(
-                f"{path}: no such folder. Give a folder that `recexp run` wrote, or one above it."
-            )
+            raise InputError(f"{path}: no such folder. Give a folder that `recexp run` wrote, or one above it.")
         folders = [path.parent] if path.is_file() else sorted(each.parent for each in path.rglob(MANIFEST))
         experiments = {}
         for folder in folders:
@@ -179,7 +168,5 @@ def contests_of(experiments: Iterable[Experiment]) -> list[Contest]:
         for fold in experiment.manifest["folds"]:
             by_fraction.setdefault(fold["train_fraction"], []).append(fold)
         for folds in by_fraction.values():
-            contests.setdefault(tuple(fold["digest"] for fold in folds), Contest(folds)).add(
-                experiment, folds
-            )
+            contests.setdefault(tuple(fold["digest"] for fold in folds), Contest(folds)).add(experiment, folds)
     return [contest for contest in contests.values() if len(contest.trials)]

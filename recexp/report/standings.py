@@ -25,6 +25,7 @@ class Row:
     status: str = "ok"
     competes: bool = True  # False for one of several configurations among which nothing may choose
     was_chosen: bool = False
+    preferred_in_folds: int | None = None  # for one of several configurations
     figures: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -46,10 +47,7 @@ class Row:
 
     def settings_by_fold(self) -> dict[int, dict[str, Any]]:
         params = {trial.fold: trial.params for trial in self.trials} if self.varied else {}
-        return {
-            fold: {k: v for k, v in json.loads(text).items() if k in self.varied}
-            for fold, text in params.items()
-        }
+        return {fold: {k: v for k, v in json.loads(text).items() if k in self.varied} for fold, text in params.items()}
 
     @property
     def setting(self) -> str:
@@ -80,15 +78,16 @@ def standings(contest: Contest, every_configuration: bool) -> list[Row]:
             label = f"{label} [{contest.experiments[trials[0].experiment].manifest['name']}]"
         configurations = _grouped(trials, "params")
         resolved = [json.loads(params) for (params,) in configurations]
-        varied = [
-            key for key, value in resolved[0].items() if any(other.get(key) != value for other in resolved)
-        ]
+        varied = [key for key, value in resolved[0].items() if any(other.get(key) != value for other in resolved)]
         chosen = _choose(trials)
         if chosen and not every_configuration:
             new = [Row(label, chosen, trials, varied, was_chosen=len(configurations) > 1)]
         else:
             alone = len(configurations) == 1
             new = [Row(label, own, own, varied, competes=alone) for own in configurations.values()]
+            preferred = Counter(params for _, params in {(trial.fold, trial.params) for trial in chosen})
+            for row in new if chosen and not alone else ():
+                row.preferred_in_folds = preferred[row.trials[0].params]
         for row in new:
             row.status = _status(row, contest)
             rows.setdefault(frozenset(trial.trial for trial in row.tried), row)  # found twice, shown once
@@ -107,8 +106,7 @@ def _choose(trials: list[Trial]) -> list[Trial]:
         if candidates:
             # Ties go by the parameters' text, so the order within a spec has no say.
             chosen += min(
-                candidates,
-                key=lambda seeds: (sum(t.choice_error for t in seeds) / len(seeds), seeds[0].params),
+                candidates, key=lambda seeds: (sum(t.choice_error for t in seeds) / len(seeds), seeds[0].params)
             )
     return chosen
 
@@ -123,6 +121,4 @@ def _status(row: Row, contest: Contest) -> str:
 
 def mean_and_deviation(values: list[float]) -> tuple[float, float]:
     mean = sum(values) / len(values)
-    return mean, (sum((v - mean) ** 2 for v in values) / (len(values) - 1)) ** 0.5 if len(
-        values
-    ) > 1 else np.nan
+    return mean, (sum((v - mean) ** 2 for v in values) / (len(values) - 1)) ** 0.5 if len(values) > 1 else np.nan

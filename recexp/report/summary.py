@@ -24,11 +24,7 @@ def write_summary(store: Store, results: pd.DataFrame) -> None:
 
 
 def remove_derived_files(store: Store) -> None:
-    for path in (
-        store.folder / SUMMARY,
-        store.folder / LEARNING_CURVES,
-        *store.folder.glob(SWEEP_FIGURE.format("*")),
-    ):
+    for path in (store.folder / SUMMARY, store.folder / LEARNING_CURVES, *store.folder.glob(SWEEP_FIGURE.format("*"))):
         path.unlink(missing_ok=True)
 
 
@@ -36,10 +32,7 @@ def write_figures(experiment: Experiment) -> None:
     from recexp.report import figures
     from recexp.report.drawing import image_bytes
 
-    drawn = {
-        SWEEP_FIGURE.format(re.sub(r"\W", "_", key)): figure
-        for key, figure in figures.sweep_figures(experiment)
-    }
+    drawn = {SWEEP_FIGURE.format(re.sub(r"\W", "_", key)): figure for key, figure in figures.sweep_figures(experiment)}
     if curves := figures.learning_curves(experiment):
         drawn[LEARNING_CURVES] = curves
     for name, figure in drawn.items():

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from recexp.data.ratings import RARE_BELOW
 from recexp.report.comparison import Comparison
 from recexp.report.metrics import RANKING, Metric
 from recexp.report.predictions import HEAVY_FROM, SLICES
-from recexp.data.ratings import RARE_BELOW
 from recexp.report.standings import Row
 
 
@@ -37,11 +37,7 @@ def _shown(value: float | None, form: str) -> str:
 def _seconds(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    return (
-        f"{seconds * 1000:.{int(seconds < 0.01)}f} ms"
-        if seconds < 0.9995
-        else f"{seconds:.{int(seconds < 100)}f} s"
-    )
+    return f"{seconds * 1000:.{int(seconds < 0.01)}f} ms" if seconds < 0.9995 else f"{seconds:.{int(seconds < 100)}f} s"
 
 
 def _named(row: Row) -> str:
@@ -55,12 +51,10 @@ def main_table(comparison: Comparison) -> Table:
     lines = []
     for row in comparison.rows:
         figures = row.figures
-        score = " ± ".join(
-            filter(None, (_shown(figures.get(metric.name + end), form) for end in ("", "_std")))
-        )
+        score = " ± ".join(filter(None, (_shown(figures.get(metric.name + end), form) for end in ("", "_std"))))
         lines.append(
             [
-                str(ranks.get(row, "")),
+                str(ranks.get(row, "*" if row.preferred_in_folds else "")),
                 row.name,
                 row.setting,
                 score if row.status == "ok" else row.status,
@@ -69,14 +63,14 @@ def main_table(comparison: Comparison) -> Table:
                 _seconds(figures.get("seconds")),
             ]
         )
-    header = ["#", "Algorithm", "Setting", metric.title, other.title, "Gain", "Time"]
+    header = ["#" if ranks else "", "Algorithm", "Setting", metric.title, other.title, "Gain", "Time"]
     filled = [k for k in range(len(header)) if any(line[k] for line in lines)]
     return Table(
         f"{contest.title}: {contest.n_test:,} test ratings",
         [header[k] for k in filled],
         [[line[k] for k in filled] for line in lines],
         text_columns=sum(k < 3 for k in filled),
-        best=0 if len(ranks) > 1 and all(row.competes for row in comparison.scored) else None,
+        best=0 if len(ranks) > 1 else None,
         notes=_notes(comparison, has_gain=header.index("Gain") in filled),
         findings=comparison.findings,
     )
@@ -87,16 +81,14 @@ def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
     notes = []
     if any(row.was_chosen for row in rows):
         notes.append(f"Settings are chosen on validation{' within each fold' * (len(contest.folds) > 1)}.")
-    if listed := [row for row in rows if not row.competes]:
-        has_validation = not any(np.isnan(row.trials[0].choice_error) for row in listed)
+    if any(row.preferred_in_folds for row in rows):
         notes.append(
-            f"Unnumbered rows are listed, not ranked{'' if has_validation else ': they had no validation to choose by'}."
+            f"Listed, not ranked; * marks what validation prefers{' in some fold' * (len(contest.folds) > 1)}."
         )
+    if any(not row.competes and row.preferred_in_folds is None for row in rows):
+        notes.append("Listed, not ranked: without validation, nothing may pick among configurations.")
     if any(len(row.trials) > 1 for row in rows):
-        several = {
-            "folds": len(contest.folds) > 1,
-            "seeds": any(len(r.trials) > len(contest.folds) for r in rows),
-        }
+        several = {"folds": len(contest.folds) > 1, "seeds": any(len(r.trials) > len(contest.folds) for r in rows)}
         notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
     if has_gain:
         notes.append("Gain is over Baseline.")
@@ -121,12 +113,7 @@ def difference_table(comparison: Comparison) -> Table | None:
             interval = "" if np.isnan(p) else f"[{figures['ci_low']:{form}}, {figures['ci_high']:{form}}]"
             shown_p = "<0.001" if p < 0.001 else _shown(p, ".3f")
             lines.append(
-                [
-                    row.name if row.competes else _named(row),
-                    _shown(figures["difference"], form),
-                    interval,
-                    shown_p,
-                ]
+                [row.name if row.competes else _named(row), _shown(figures["difference"], form), interval, shown_p]
             )
     return Table(
         f"{comparison.metric.title} minus that of {comparison.reference.name}",
@@ -143,9 +130,7 @@ def slice_tables(comparison: Comparison) -> list[Table]:
     counts = dict(zip(slices["slice"], slices["ratings"], strict=True))
     for side in ("users", "items") if counts else ():
         names = [name for kind in SLICES if (name := f"{kind} {side}") in counts]
-        lines = [
-            [_named(row), *(format(errors[row, name], form) for name in names)] for row in comparison.scored
-        ]
+        lines = [[_named(row), *(format(errors[row, name], form) for name in names)] for row in comparison.scored]
         lines.append(["Test ratings", *(f"{counts[name]:,}" for name in names)])
         note = f"Training ratings: cold none, rare under {RARE_BELOW}, heavy {HEAVY_FROM} or more."
         tables.append(Table(f"{metric.title} by slice of {side}", ["Algorithm", *names], lines, notes=[note]))

@@ -1,0 +1,153 @@
+"""`make scale`: time and peak memory at 1 and 10 million ratings, and recexp's overheads against yardsticks."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import recexp
+from recexp.data.dataset import Dataset
+from recexp.data.splits import SplitSpec, make_fold
+from recexp.data.synthetic import generate
+from scripts.peers import dataset
+
+SIZES = (1_000_000, 10_000_000)
+RECEXP = (sys.executable, "-m", "recexp")
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    **{name: {"name": name} for name in ("Baseline", "MF-ALS", "BiasedMF", "SVD++", "CF_MF2.0", "NSVD")},
+    "BayesMF, 30 sweeps": {"name": "BayesMF", "sweeps": 30},
+    **{name: {"name": name} for name in ("CF", "KNN", "SVD-KNN")},
+    "KNN, user-based": {"name": "KNN", "based_on": "user"},
+}
+Line = tuple[str, float, float]
+# A child's peak memory starts at its parent's, so commands are started by a small go-between.
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def command(*arguments: Any) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    done = subprocess.run([sys.executable, "-c", _GO_BETWEEN, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def seconds_of(work: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def side_by_side(ours: Callable[[], Any], yardstick: Callable[[], Any]) -> list[float]:
+    """Median seconds of five rounds, after one to warm up."""
+    rounds = [(seconds_of(ours), seconds_of(yardstick)) for _ in range(6)][1:]
+    return [median(side) for side in zip(*rounds, strict=True)]
+
+
+def ratings_frame(size: int) -> pd.DataFrame:
+    made = generate(size // 50, size // 200, size, seed=0)
+    return pd.DataFrame({"user": made.user, "item": made.item, "rating": made.value, "timestamp": made.time}).astype(
+        int
+    )
+
+
+def at_size(size: int, folder: Path) -> Iterator[Line]:
+    """Whole commands on a CSV file, with a tenth held out and no validation."""
+    frame, path, spec = ratings_frame(size), folder / "ratings.csv", folder / "spec.yaml"
+    frame.to_csv(path, index=False)
+    frame[["user", "item"]].sample(frac=0.1, random_state=0).to_csv(pairs := folder / "pairs.csv", index=False)
+    for side in ("user", "item"):
+        yield f"(millions of co-rated pairs through {side}s)", (frame[side].value_counts() ** 2).sum() / 1e6, np.nan
+    yield "inspect", *command(*RECEXP, "inspect", path)
+    for position, (name, entry) in enumerate(ALGORITHMS.items()):
+        split = {"method": "holdout", "test": 0.1, "validation": 0}
+        spec.write_text(json.dumps({"dataset": str(path), "split": split, "algorithms": [entry]}))
+        if size == SIZES[0]:
+            command(*RECEXP, "run", spec, "--dataset", "synthetic", "--out", folder / "warm-up")
+        yield f"run {name}", *command(*RECEXP, "run", spec, "--out", folder / str(size) / str(position))
+    yield "compare, with paired tests and slices", *command(*RECEXP, "compare", folder / str(size), "--slices")
+    spec.write_text(json.dumps({"dataset": str(path), "split": split, "algorithms": ["BiasedMF"]}))
+    yield "fit BiasedMF", *command(*RECEXP, "fit", spec, "--model", model := folder / "model")
+    yield "predict a tenth as many pairs", *command(*RECEXP, "predict", model, pairs)
+    yield "recommend to all users", *command(*RECEXP, "recommend", model)
+    yield "Python: load_ratings(DataFrame)", seconds_of(lambda: recexp.load_ratings(frame)), np.nan
+    data, fitted = Dataset("", recexp.load_ratings(frame)), recexp.load_model(model)
+    yield "Python: one of 5 folds", seconds_of(lambda: make_fold(data, SplitSpec(), 1)), np.nan
+    yield "Python: predict every rating", seconds_of(lambda: fitted.predict(frame["user"], frame["item"])), np.nan
+
+
+def overheads(folder: Path) -> Iterator[Line]:
+    def quietly(*arguments: Any) -> Callable[[], Any]:
+        return lambda: subprocess.run(arguments, check=True, capture_output=True)
+
+    def importing(modules: str) -> Callable[[], Any]:
+        return quietly(sys.executable, "-c", f"import {modules}")
+
+    def line(name: str, ours: Callable[[], Any], yardstick: Callable[[], Any]) -> Line:
+        first, second = side_by_side(ours, yardstick)
+        return name, first, second
+
+    yield line("--help / import typer, rich", quietly(*RECEXP, "--help"), importing("typer, rich"))
+    compare = quietly(*RECEXP, "compare", "results/reference")
+    yield line("compare results/reference / import pandas, scipy.stats", compare, importing("pandas, scipy.stats"))
+    for count in (1000, 10_000):
+        sweep = {"name": "Baseline", "damping": list(range(count // 5))}
+        recexp.run(
+            {"dataset": {"name": "synthetic", "ratings": 2000}, "algorithms": ["Mean", sweep]}, folder / f"n{count}"
+        )
+    for options in ((), ("--all",)):
+        many, few = (quietly(*RECEXP, "compare", folder / f"n{count}", *options) for count in (10_000, 1000))
+        yield line(" ".join(["compare", *options, "on 10,000 trials / on 1,000"]), many, few)
+
+    ratings_frame(SIZES[-1]).to_csv(commas := folder / "ratings.csv", index=False)
+    (colons := folder / "ratings.dat").write_bytes(commas.read_bytes().split(b"\n", 1)[1].replace(b",", b"::"))
+    for name, path in (("CSV", commas), ("::", colons)):
+        yield line(
+            f"read 10 million ratings, {name} / pandas.read_csv with text ids",
+            lambda path=path: recexp.load_ratings(path),  # type: ignore[misc]
+            lambda: pd.read_csv(commas, dtype={"user": str, "item": str}),
+        )
+
+    ratings = dataset("ml-1m-no-time").ratings
+    for name, width in (("BiasedMF", 100), ("MF-ALS", 20), ("CF_MF2.0", 20), ("BayesMF", 240)):
+        model = recexp.algorithm(name, **{"sweeps" if name == "BayesMF" else "epochs": 20}).fit(ratings)
+        users, items = (
+            np.random.default_rng(0).random((n, width), np.float32) for n in (ratings.n_users, ratings.n_items)
+        )
+
+        def numpy_top(users: np.ndarray = users, items: np.ndarray = items) -> None:
+            for first in range(0, len(users), 512):
+                np.argpartition(users[first : first + 512] @ items.T, -10, axis=1)
+
+        yield line(f"top-10 for ml-1m, {name} / NumPy's product and argpartition", model.recommend, numpy_top)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("sizes", "overheads"))
+    only = parser.parse_args().only
+    with tempfile.TemporaryDirectory() as folder:
+        for size in SIZES if only != "overheads" else ():
+            for name, seconds, megabytes in at_size(size, Path(folder)):
+                print(f"{size:>10,} | {name} | {seconds:.2f} s | {megabytes:.0f} MB", flush=True)
+        for name, ours, yardstick in overheads(Path(folder)) if only != "sizes" else ():
+            print(f"{name} | {ours:.3f} s | {yardstick:.3f} s | {ours / yardstick:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recexp.data.dataset import Dataset
+from recexp.data.splits import SplitSpec, make_fold
+from recexp.data.synthetic import generate
+from recexp.errors import InputError
+from tests.helpers import frame_of
+
+SEEDS = st.integers(0, 1000)
+SHARES = st.floats(0.05, 0.5)
+
+
+@st.composite
+def datasets(draw):
+    ratings = generate(draw(st.integers(15, 40)), draw(st.integers(20, 40)), draw(st.integers(100, 150)), draw(SEEDS))
+    rows = np.random.default_rng(0).permutation(len(ratings))
+    coarse = ratings.time // draw(st.sampled_from([1, 86_400 * 20]))  # with many ties
+    return Dataset("test", replace(ratings, time=coarse).take(rows))
+
+
+def same_rows(*parts, whole):
+    return sorted(np.concatenate(parts)) == sorted(whole)
+
+
+@given(datasets(), st.integers(2, 7), st.booleans(), SEEDS)
+def test_folds_partition_the_rows(data, folds, shuffle, seed):
+    made = [make_fold(data, SplitSpec(folds=folds, shuffle=shuffle, seed=seed), k + 1) for k in range(folds)]
+    everything = range(len(data.ratings))
+    assert same_rows(*(fold.test for fold in made), whole=everything)
+    assert np.ptp([len(fold.test) for fold in made]) <= 1
+    assert (np.concatenate([fold.test for fold in made]).tolist() == list(everything)) != shuffle
+    for fold in made:
+        assert same_rows(fold.train, fold.test, whole=everything) and same_rows(
+            fold.fit, fold.validation, whole=fold.train
+        )
+
+
+@given(datasets(), SHARES, SHARES)
+def test_temporal_splits_take_nothing_from_the_future(data, test, validation):
+    fold, time = (make_fold(data, SplitSpec(method="temporal", test=test, validation=validation), 1), data.ratings.time)
+    assert same_rows(fold.fit, fold.validation, fold.test, whole=range(len(time)))
+    assert time[fold.fit].max() < time[fold.validation].min() <= time[fold.validation].max() < time[fold.test].min()
+
+
+@given(datasets(), st.integers(1, 2), st.sampled_from(["last", "random"]))
+def test_leave_out_takes_n_per_user(data, n, pick):
+    fold, ratings = make_fold(data, SplitSpec(method="leave_out", n=n, pick=pick), 1), data.ratings
+    assert same_rows(fold.fit, fold.validation, fold.test, whole=range(len(ratings)))
+    assert (np.bincount(ratings.user[fold.test], minlength=ratings.n_users) == n * (ratings.user_counts > n)).all()
+    for user in range(ratings.n_users) if pick == "last" else ():
+        in_order = [
+            t
+            for rows in (fold.fit, fold.validation, fold.test)
+            for t in sorted(ratings.time[rows][ratings.user[rows] == user])
+        ]
+        assert in_order == sorted(in_order)
+
+
+@given(datasets(), SHARES)
+def test_fractions_nest_and_cold_pairs_drop(data, share):
+    split = SplitSpec(method="holdout", test=share, validation=0)
+    whole, half, less = (make_fold(data, split, 1, fraction) for fraction in (1, 0.5, 0.3))
+    assert set(less.train) < set(half.train) < set(whole.train) and half.test.tolist() == whole.test.tolist()
+    assert len(whole.test) == round(share * len(data.ratings))
+    dropped = make_fold(data, split.model_copy(update={"cold": "drop"}), 1)
+    assert dropped.test.tolist() == whole.test[data.ratings.divide(whole.train, whole.test)[1].is_known].tolist()
+    assert dropped.cold_dropped == len(whole.test) - len(dropped.test)
+
+
+def test_a_window_of_dates():
+    data = Dataset("test", generate(50, 50, 500, 0))
+    fold = make_fold(data, SplitSpec(method="temporal", test_from="2021-09-01", test_until="2021-12-01 12:00"), 1)
+    time = data.ratings.time
+    assert fold.train.tolist() == np.flatnonzero(time < 1630454400).tolist()
+    assert fold.test.tolist() == np.flatnonzero((time >= 1630454400) & (time < 1638360000)).tolist()
+    with pytest.raises(InputError, match="no test rows"):
+        make_fold(data, SplitSpec(method="temporal", test_from="2040-01-01"), 1)
+
+
+def test_synthetic_ratings_are_seeded_distinct_and_long_tailed():
+    ratings = generate(800, 500, 20_000, 3)
+    assert (len(set(ratings.pair_keys())), ratings.n_users, ratings.n_items) == (20_000, 800, 500)
+    assert frame_of(ratings).equals(frame_of(generate(800, 500, 20_000, 3)))
+    assert not frame_of(ratings).equals(frame_of(generate(800, 500, 20_000, 4)))
+    assert np.sort(ratings.item_counts)[-100:].sum() > 0.5 * len(ratings)
+
+
+def test_the_papers_split(real_data):
+    data = real_data("recsys2014")
+    fold = make_fold(data, SplitSpec(method="given", cold="drop"), 1)
+    assert (len(fold.train), len(fold.test), data.repeats) == (168_939, 16_848, 1_451)
+    assert data.ratings.time[fold.fit].max() < data.ratings.time[fold.validation].min()

@@ -1,0 +1,52 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import recexp
+from recexp.data.ratings import Pairs
+from recexp.data.synthetic import generate
+
+ROOT = Path(__file__).parent.parent
+INPUTS = ROOT / "tests" / "inputs"
+RECEXP = [sys.executable, "-m", "recexp"]
+SCORES = ["label", "params", "fold", "seed", "status", "mae", "rmse", "val_mae", "val_rmse", "epochs"]
+
+
+def frame_of(ratings):
+    columns = {"user": ratings.user_ids[ratings.user], "item": ratings.item_ids[ratings.item], "rating": ratings.value}
+    return pd.DataFrame(columns | ({} if ratings.time is None else {"timestamp": ratings.time.astype(np.int64)}))
+
+
+def random_frame(users=30, items=20, ratings=260, seed=0):
+    return frame_of(generate(users, items, ratings, seed))
+
+
+def random_ratings(**sizes):
+    return recexp.load_ratings(random_frame(**sizes))
+
+
+def all_pairs(ratings):
+    user, item = np.divmod(np.arange(ratings.n_users * ratings.n_items, dtype=np.int32), ratings.n_items)
+    return Pairs(user, item)
+
+
+def write_spec(path="spec.yaml", **keys):
+    Path(path).write_text(json.dumps(keys, default=str))
+    return Path(path)
+
+
+def cli(*arguments, status=0, **options):
+    done = subprocess.run(
+        [*RECEXP, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=600, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def scores_in(folder):
+    return pd.read_csv(Path(folder) / "results.csv")[SCORES]

@@ -1,0 +1,99 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recexp
+from recexp.data.splits import SplitSpec, make_fold
+from recexp.experiment.laboratory import make_stage
+from recexp.models.registry import BUILT_IN
+from tests.helpers import ROOT, random_frame, random_ratings
+
+STORED = ROOT / "tests" / "stored"
+
+
+@pytest.fixture
+def saved():
+    recexp.save_model(recexp.algorithm("BiasedMF", K=2).fit(random_ratings()), "good.model")
+    return Path("good.model")
+
+
+def test_scores_above_the_scale_keep_their_order():
+    model = recexp.algorithm("Baseline").fit(random_ratings())
+    model.biases.user[:] = 5
+    listed = model.recommend(model.train.user_ids[:1], top=5, min_ratings=1)
+    assert listed["score"].min() > 5 and (listed["score"].diff()[1:] < 0).all()
+
+
+def test_one_lucky_rating_is_not_recommended():
+    frame = random_frame(users=200, items=40, ratings=3000)
+    frame.loc[len(frame)] = [frame["user"][0], "lucky", 5.0, frame["timestamp"][0]]
+    model = recexp.algorithm("KNN").fit(recexp.load_ratings(frame))
+    assert "lucky" in set(model.recommend(min_ratings=1)["item"])
+    assert "lucky" not in set(model.recommend()["item"])
+
+
+def test_a_damaged_or_foreign_file_is_refused(saved):
+    whole = saved.read_bytes()
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 1
+    np.savez("foreign.npz", a=np.array([{}], object))
+    for content in (b"", whole[:-40], bytes(flipped), b"user,item\n", Path("foreign.npz").read_bytes()):
+        saved.write_bytes(content)
+        with pytest.raises(recexp.InputError, match="not a recexp model, or a damaged one"):
+            recexp.load_model(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    with zipfile.ZipFile("newer.model", "w") as archive:
+        archive.writestr(
+            "header.json", json.dumps(json.loads(zipfile.ZipFile(saved).read("header.json")) | {"format": 99})
+        )
+    with pytest.raises(recexp.InputError, match="Upgrade recexp"):
+        recexp.load_model("newer.model")
+
+
+def test_a_plugins_model_opens_only_with_the_plugin_named():
+    plugin, ratings = f"{ROOT}/examples/slope_one.py:SlopeOne", random_ratings()
+    model = recexp.algorithm(plugin).fit(ratings)
+    recexp.save_model(model, "slope.model")
+    with pytest.raises(recexp.InputError, match="--plugin"):
+        recexp.load_model("slope.model")
+    pd.testing.assert_frame_equal(recexp.load_model("slope.model", plugin).recommend(), model.recommend())
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_stored_models_of_format_1_predict_what_they_did(name):
+    expected = pd.read_csv(STORED / "models_v1" / "expected.csv")
+    model = recexp.load_model(STORED / "models_v1" / f"{name}.model")
+    predictions = model.predict(expected["user"], expected["item"], expected["timestamp"])["prediction"]
+    np.testing.assert_allclose(predictions, expected[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["MF-ALS", "BiasedMF", "SVD++", "CF_MF1.0", "CF_MF2.0", "NSVD", "BayesMF"])
+def test_folding_in_is_nearly_as_good_as_retraining(real_data, name):
+    data = real_data("ml-100k")
+    ratings, fold = data.ratings, make_fold(data, SplitSpec(shuffle=False), 1)
+    is_new = ratings.user % 10 == 0
+    full = make_stage(ratings, fold.train, fold.test[is_new[fold.test]])
+    params = {"sweeps": 60} if name == "BayesMF" else {}
+    without = recexp.algorithm(name, **params).fit(ratings.take(fold.train[~is_new[fold.train]]))
+    retrained = recexp.algorithm(name, **params).fit(full.train)
+    place = {item: position for position, item in enumerate(without.train.item_ids)}
+    item = np.array([place.get(each, -1) for each in ratings.item_ids], np.int32)[ratings.item]
+    errors = []
+    for user in np.unique(ratings.user[fold.test][is_new[fold.test]]):
+        train, test = (rows[(ratings.user[rows] == user) & (item[rows] >= 0)] for rows in (fold.train, fold.test))
+        folded = without.with_new_user("new", item[train], ratings.value[train])
+        asked = ratings.item_ids[ratings.item[test]]
+        both = (
+            folded.predict(["new"] * len(test), asked),
+            retrained.predict([ratings.user_ids[user]] * len(test), asked),
+        )
+        errors.append(np.array([frame["prediction"] - ratings.value[test] for frame in both]))
+    folded_rmse, retrained_rmse = np.sqrt(np.mean(np.hstack(errors) ** 2, axis=1))
+    print(f"{name}: folded in {folded_rmse:.4f}, retrained {retrained_rmse:.4f}")
+    assert folded_rmse < 1.03 * retrained_rmse
