@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -164,6 +164,17 @@ class Ratings:
         )
         held = Pairs(self.user, self.item, self.time).take(held_out)
         return kept, Pairs(new_user[held.user], new_item[held.item], held.time)
+
+    def read_only(self) -> "Ratings":
+        """The same ratings, for code that must not change what other trials see."""
+        views = {
+            name: array.view()
+            for name in ("user", "item", "value", "time")
+            if (array := getattr(self, name)) is not None
+        }
+        for view in views.values():
+            view.flags.writeable = False
+        return replace(self, **views)
 
     def pair_keys(self) -> np.ndarray:
         """One number per row that is equal for equal (user, item) pairs."""

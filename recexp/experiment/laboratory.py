@@ -18,10 +18,11 @@ from recexp.errors import DivergedError
 from recexp.experiment.outcome import Outcome, Record, errors_of
 from recexp.experiment.plan import FoldPlan, Trial
 from recexp.models.base import Model
-from recexp.models.context import Context, Cores, Demand, SharedParts
+from recexp.models.context import Context, Cores, Demand, SharedParts, one_blas_thread
 from recexp.models.registry import is_built_in
 
 _REHEARSAL_RATINGS = 400
+_ANY_NUMBER = 1024  # of trials at once: a cluster worker decides that itself
 _IMPROVING = 2e-4  # the share of the validation error that the last tenth of the epochs must still remove
 
 
@@ -33,6 +34,10 @@ class Stage:
     asked: Pairs
     answers: np.ndarray
     parts: SharedParts = field(default_factory=SharedParts)
+
+    def train_for(self, model: Model) -> Ratings:
+        # Built-in kernels would be compiled a second time for read-only arrays.
+        return self.train if is_built_in(type(model)) else self.train.read_only()
 
 
 def make_stage(ratings: Ratings, train: np.ndarray, held_out: np.ndarray) -> Stage:
@@ -51,8 +56,7 @@ class Laboratory:
         self._open_fold: tuple[FoldPlan, list[Stage]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A cluster worker decides itself how many trials run at once.
-        return Laboratory, (self.data, self.split, self.select_by, 1024)
+        return _on_a_worker, (self.data, self.split, self.select_by)
 
     def admit(self, at_once: int) -> None:
         self._door = threading.Semaphore(at_once)
@@ -116,7 +120,7 @@ class Laboratory:
                 outcome.predictions["validation"] = predictions
             curve.append(error)
 
-        model.fit(stage.train, context, after_epoch=look)
+        model.fit(stage.train_for(model), context, after_epoch=look)
         if not model.curve:
             look()
             curve.clear()
@@ -133,7 +137,7 @@ class Laboratory:
             return time.perf_counter() - context.seconds_on_shared
 
         record, began = outcome.record, own_clock()
-        model.fit(stage.train, context, epochs)
+        model.fit(stage.train_for(model), context, epochs)
         fitted = own_clock()
         predictions = outcome.predictions["test"] = model.predict_pairs(stage.asked).astype(np.float32)
         record.fit_seconds, record.predict_seconds = fitted - began, own_clock() - fitted
@@ -141,3 +145,8 @@ class Laboratory:
         record.training_curve, record.epochs = model.curve, len(model.curve) or None
         record.fallback_share = 1 - float(stage.asked.is_known.mean())
         record.score_test(predictions, stage.answers)
+
+
+def _on_a_worker(data: Dataset, split: SplitSpec, select_by: str) -> Laboratory:
+    one_blas_thread()  # from now on, so that a worker's sums are those of a local run
+    return Laboratory(data, split, select_by, _ANY_NUMBER)

@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed
 
-from recexp import __version__
-from recexp.errors import InputError, RunStoppedError, import_extra
 from recexp.experiment.blending import blend, blend_trials
 from recexp.experiment.laboratory import Laboratory
 from recexp.experiment.outcome import Outcome, Record
@@ -16,8 +14,6 @@ from recexp.experiment.plan import FoldPlan, Plan, Trial
 from recexp.experiment.search import search
 from recexp.experiment.store import Store
 from recexp.models.context import Demand, one_blas_thread, total_demand
-
-_CONNECT_SECONDS = 10
 
 
 class Observer:
@@ -47,7 +43,7 @@ class Runner:
         self._laboratory = Laboratory(self.plan.data, spec.split, spec.select_by, jobs)
         self._at_once, self._scheduler = at_once, scheduler
         try:
-            with _cluster(scheduler, self._laboratory) if scheduler else ExitStack(), one_blas_thread():
+            with one_blas_thread(), self._backend_for(scheduler) as self._backend:
                 self._execute(self.trials)
                 search(self.plan, self._add_and_execute, self.records)
                 for trial, members in list(blend_trials(self.plan, self.trials, self.records)):
@@ -56,6 +52,13 @@ class Runner:
                         self._keep(trial, blend(self.plan, self.store, trial, members))
         finally:
             self._laboratory.cores.stopped = True  # after Ctrl-C, threads leave at their next epoch or block
+
+    def _backend_for(self, scheduler: str | None) -> AbstractContextManager[Any]:
+        if not scheduler:
+            return nullcontext("threading")
+        from recexp.experiment.cluster import cluster_backend
+
+        return cluster_backend(scheduler, self._laboratory)
 
     def _recall(self, trial: Trial) -> bool:
         if trial.id not in self.records and not self.force and (stored := self.store.load(trial.id)):
@@ -86,11 +89,10 @@ class Runner:
         # Trials borrow cores only if some would stay idle throughout, which keeps a sweep's times comparable.
         may_borrow = at_once < cores and not self._scheduler
         calls = (delayed(_run)(laboratory, *job, may_borrow) for job in _in_running_order(list(missing.values())))
-        # Even one job gets a pool of threads, so that the main thread is free to answer Ctrl-C.
-        local = {"backend": "threading", "n_jobs": max(at_once, 2)}
         laboratory.admit(at_once)
-        options: dict[str, Any] = {"n_jobs": -1} if self._scheduler else local
-        for outcome in Parallel(return_as="generator_unordered", batch_size=1, **options)(calls):
+        # Even one job gets a pool of threads, so that the main thread is free to answer Ctrl-C.
+        parallel = Parallel(max(at_once, 2), self._backend, return_as="generator_unordered", batch_size=1)
+        for outcome in parallel(calls):
             self._keep(missing[outcome.trial_id], outcome)
 
 
@@ -109,31 +111,3 @@ def _in_running_order(trials: list[Trial]) -> Iterator[tuple[Trial, dict[Hashabl
         first_use = {key: place for place, key in enumerate(demand)}
         for trial in sorted(in_fold, key=lambda trial: [first_use[key] for key in needs[trial.id]]):
             yield trial, {key: demand[key] for key in needs[trial.id]}
-
-
-def _worker_version() -> str:
-    return __version__
-
-
-@contextmanager
-def _cluster(address: str, laboratory: Laboratory) -> Iterator[None]:
-    """joblib on Dask, with the data sent once to each worker."""
-    distributed = import_extra("distributed", "cluster", "--scheduler")
-    with ExitStack() as stack:
-        try:
-            client = stack.enter_context(distributed.Client(address, timeout=_CONNECT_SECONDS))
-            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-            versions = set(client.run(_worker_version).values())
-        except Exception as error:  # Dask has no one type for a bad address, a timeout or a missing module
-            raise InputError(
-                f"--scheduler {address}: {error}. Check the address, and that workers with recexp have joined."
-            ) from error
-        if versions != {__version__}:
-            raise InputError(f"--scheduler {address}: install recexp {__version__} on every worker.")
-        try:
-            stack.enter_context(parallel_config(backend="dask", client=client, scatter=[laboratory]))
-            yield
-        except (InputError, OSError):
-            raise
-        except Exception as error:  # trials catch their own errors, so this one is the cluster's
-            raise RunStoppedError(f"the cluster failed: {type(error).__name__}: {error}") from error

@@ -11,7 +11,7 @@ from types import ModuleType
 
 from recexp.errors import SettingError, suggest
 from recexp.files import digest
-from recexp.models.base import Model
+from recexp.models.base import Model, Params
 
 BUILT_IN = {
     "Mean": "baselines:Mean",
@@ -83,6 +83,8 @@ def _find_plugin(name: str, folder: Path) -> Algorithm:
         sys.path.remove(searched)
     if not (isinstance(model, type) and issubclass(model, Model)):
         raise SettingError(f"{name} is not a model. Make it a subclass of recexp.Model.")
+    if not issubclass(model.Params, Params):
+        raise SettingError(f"the Params of {name} must be a subclass of recexp.Params.")
     return algorithm
 
 

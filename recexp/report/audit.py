@@ -54,12 +54,11 @@ def _lost_trials(contest: Contest) -> Iterator[str]:
 
 
 def _nothing_beats_baseline(rows: list[Row], metric: Metric) -> Iterator[str]:
-    for estimate in ("mean", "median"):
-        loss = {row: metric.sign * row.figures[metric.name] for row in rows if row.estimate == estimate}
-        baseline = [value for row, value in loss.items() if row.algorithm == "Baseline"]
-        others = [value for row, value in loss.items() if row.algorithm not in ("Baseline", "Mean")]
-        if baseline and others and min(others) >= min(baseline):
-            yield f"Nothing beats Baseline{' (median)' * (estimate == 'median')} on {metric.title}."
+    loss = {row: metric.sign * row.figures[metric.name] for row in rows}
+    baseline = [value for row, value in loss.items() if row.algorithm == "Baseline"]
+    others = [value for row, value in loss.items() if row.algorithm not in ("Baseline", "Mean")]
+    if baseline and others and min(others) >= min(baseline):
+        yield f"Nothing beats Baseline on {metric.title}."
 
 
 def _fallbacks(contest: Contest) -> Iterator[str]:
@@ -86,11 +85,11 @@ def _at_edge(contest: Contest, row: Row) -> Iterator[str]:
             is_natural_limit = end == 0 or (end == 1 and (isinstance(end, int) or key == "weight_prior"))
             if 2 * hits > len(chosen) and not is_natural_limit:
                 kind = "range" if span else "grid"
-                yield f"{row.name}: the best {key} lies at the {side} edge of its {kind} ({end:g}). Extend it."
+                yield f"{row.label}: the best {key} lies at the {side} edge of its {kind} ({end:g}). Extend it."
 
 
 def _still_improving(rows: list[Row]) -> Iterator[str]:
-    if names := [row.name for row in rows if 2 * sum(t.still_improving for t in row.trials) > len(row.trials)]:
+    if names := [row.label for row in rows if 2 * sum(t.still_improving for t in row.trials) > len(row.trials)]:
         yield f"Still improving at the epoch limit: {_listed(names)}. Raise `epochs`."
 
 
@@ -99,5 +98,5 @@ def _unequal_budgets(rows: list[Row]) -> Iterator[str]:
     if tunable:
         least, most = min(tunable, key=lambda row: row.budget), max(tunable, key=lambda row: row.budget)
         if most.budget >= _UNEQUAL_BUDGETS * least.budget:
-            budgets = f"{most.budget} configurations for {most.name}, {least.budget} for {least.name}"
+            budgets = f"{most.budget} configurations for {most.label}, {least.budget} for {least.label}"
             yield f"Unequal tuning budgets: {budgets}."

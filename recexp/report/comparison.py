@@ -61,11 +61,16 @@ class Comparison:
         ranks, lines = self.ranks, []
         for row in self.rows:
             line: dict[str, Any] = {"dataset": self.contest.data["title"], "split": self.contest.split_words}
-            line |= {"rank": ranks.get(row), "algorithm": row.algorithm, "label": row.label, "estimate": row.estimate}
+            line |= {
+                "rank": ranks.get(row),
+                "algorithm": row.algorithm,
+                "label": row.label,
+                "estimate": self.contest.estimate,
+            }
             line |= {"setting": row.setting, "status": row.status, "configurations": row.budget}
             line |= {"preferred_in_folds": row.preferred_in_folds}
             line |= {name: row.figures.get(name, np.nan) for name in (*measures, *_FIGURES)}
-            lines.append(line | {"against": self.reference.name if self.reference else None})
+            lines.append(line | {"against": self.reference.label if self.reference else None})
         frame = pd.DataFrame(lines).astype({"rank": "Int64", "preferred_in_folds": "Int64"})
         if self.metric.name in RANKING:
             full_name = f"test_item_{self.metric.name}_at_{self.metric.cutoff}"
@@ -110,16 +115,15 @@ def _measured(rows: list[Row], metric: Metric, stored: StoredPredictions) -> lis
             values[metric.name] = stored.values(row, metric)
         for name, each in values.items():
             row.figures[name], row.figures[f"{name}_std"] = mean_and_deviation(each)
-    # A median is set against Baseline's median only, since rounding alone lowers MAE.
-    baselines = {row.estimate: row for row in reversed(scored) if row.algorithm == "Baseline" and row.competes}
-    for row in scored:
-        if row.estimate in baselines and (base := baselines[row.estimate].figures[metric.name]):
+    baseline = next((row for row in scored if row.algorithm == "Baseline" and row.competes), None)
+    if baseline and (base := baseline.figures[metric.name]):
+        for row in scored:
             row.figures["gain_over_baseline"] = metric.sign * (base - row.figures[metric.name]) / base + 0.0
     return rows
 
 
 def _full_name(row: Row) -> str:
-    return row.name if row.competes else f"{row.name} {row.setting}"
+    return row.label if row.competes else f"{row.label} {row.setting}"
 
 
 def _test_differences(comparison: Comparison, against: str | None) -> None:

@@ -113,8 +113,9 @@ def heat_maps(experiment: Experiment) -> Iterator[Figure]:
 
 def learning_curves(experiment: Experiment) -> Figure | None:
     """The first fold of each label's chosen configuration, or of every one where nothing chooses."""
-    rows = [row for contest in contests_of([experiment])[-1:] for row in standings(contest, every_configuration=False)]
-    rows = [row for row in rows if row.trials[0].epochs > 1]
+    contests = contests_of([experiment])
+    contest = max(contests, key=lambda each: each.train_fraction)
+    rows = [row for row in standings(contest, every_configuration=False) if row.trials[0].epochs > 0]
     rows = rows[:: -(-len(rows) // _MOST_CURVES) or 1]
     records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
     if not records:
@@ -129,7 +130,7 @@ def learning_curves(experiment: Experiment) -> Figure | None:
             [line] = panel.plot(
                 range(1, len(curve) + 1), curve, markevery=[len(record.training_curve) - 1] if curve else None, **look
             )
-            drawing.name(line, f"{row.name} {setting}")
+            drawing.name(line, f"{row.label} {setting}")
     return drawing.finished()
 
 
@@ -137,7 +138,7 @@ def error_against_time(comparison: Comparison) -> Figure:
     drawing = Drawing(comparison.contest.title, ("seconds per fit and prediction", comparison.metric.title))
     by_name = defaultdict(list)
     for row in comparison.scored:
-        by_name[row.name].append((row.figures["seconds"], row.figures[comparison.metric.name]))
+        by_name[row.label].append((row.figures["seconds"], row.figures[comparison.metric.name]))
     for (name, points), look in zip(list(by_name.items())[:MOST_SERIES], styles(), strict=False):
         look["markersize"] = 7
         [line] = drawing.panels[0].plot(*zip(*points, strict=True), linestyle="", **look)

@@ -8,6 +8,8 @@ from rich.text import Text
 from recexp.report.tables import Table
 from recexp.text import for_latex, for_markdown, visible
 
+_LATEX_LINE = 16  # characters; longer labels wrap
+
 
 def for_terminal(table: Table) -> RenderableType:
     grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
@@ -54,13 +56,14 @@ def as_latex(table: Table) -> str:
             for_latex(cell if k < table.text_columns else cell.replace("-", "−").replace("test−", "test-"))
             for k, cell in enumerate(cells)
         ]
-        return " & ".join(rf"\textbf{{{cell}}}" if is_best and cell else cell for cell in escaped) + r" \\"
+        for k, cell in enumerate(cells):
+            if is_best and cell:
+                escaped[k] = rf"\textbf{{{escaped[k]}}}"
+            if k < table.text_columns and len(cell) > _LATEX_LINE:
+                escaped[k] = rf"\parbox[t]{{0.19\linewidth}}{{\raggedright {escaped[k]}\strut}}"
+        return " & ".join(escaped) + r" \\"
 
-    widths = [max(len(line[k]) for line in (table.header, *table.lines)) for k in range(len(table.header))]
-    columns = "".join(
-        "r" if k >= table.text_columns else "l" if width <= 18 else r"p{0.2\linewidth}"
-        for k, width in enumerate(widths)
-    )
+    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",

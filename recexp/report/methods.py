@@ -22,7 +22,7 @@ def methods_paragraph(comparison: Comparison) -> str:
         sentences.append(opening + _protocol(experiment))
     if comparison.reference:
         sentences.append(
-            f"Differences in {comparison.metric.title} from {comparison.reference.name} are paired by rating; "
+            f"Differences in {comparison.metric.title} from {comparison.reference.label} are paired by rating; "
             "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
             "Holm's correction."
         )
@@ -53,11 +53,7 @@ def _entry(entry: dict[str, Any]) -> str:
     def described(key: str, value: Any) -> str:
         if isinstance(value, dict):
             return f"{key} from {value['low']:g} to {value['high']:g}{' on a log scale' * value['log']}"
-        return (
-            f"{key} in {{{', '.join(map(as_typed, value))}}}"
-            if isinstance(value, list)
-            else f"{key} = {as_typed(value)}"
-        )
+        return f"{key} = {as_typed(value)}"
 
     skipped = ("name", "label", "trials")
     words = [

@@ -76,7 +76,7 @@ class StoredPredictions:
 
     def export(self, row: Row, trial: Trial) -> pd.DataFrame:
         ids, test = self._fold_file(self.contest.data["digest"], trial)[0], self.test_rows(trial)
-        columns: dict[str, Any] = {"dataset": self.contest.title, "label": row.name, "params": trial.params}
+        columns: dict[str, Any] = {"dataset": self.contest.title, "label": row.label, "params": trial.params}
         columns |= {"fold": trial.fold, "seed": trial.seed}
         for side in ("user", "item"):
             columns[side] = pd.Series(np.array(ids[f"{side}_ids"], object)[test[side]], dtype=object)

@@ -1,9 +1,13 @@
-"""Find results folders, and sort their trials into contests: the same data and the same test rows."""
+"""Find results folders, and sort their trials into contests: the same data, test rows and estimate.
+
+Rounding alone lowers MAE, so medians never meet means.
+"""
 
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -58,12 +62,15 @@ class Contest:
     """`trials` has the columns of results.csv, and `experiment`: a position in `experiments`."""
 
     folds: list[dict[str, Any]]
+    estimate: str
     experiments: list[Experiment] = field(default_factory=list)
     _parts: list[pd.DataFrame] = field(default_factory=list)
 
     def add(self, experiment: Experiment, folds: list[dict[str, Any]]) -> None:
         results, spec = experiment.results, experiment.spec
-        rows = results[np.isclose(results["train_fraction"], folds[0]["train_fraction"], rtol=1e-8)]
+        is_at_fraction = np.isclose(results["train_fraction"], folds[0]["train_fraction"], rtol=1e-8)
+        if (rows := results[is_at_fraction & (results["estimate"] == self.estimate)]).empty:
+            return
         # Validation errors can be set against each other only under one protocol.
         protocol = digest([(f["validation_digest"], f["scale"]) for f in folds], spec["clip"], spec["select_by"])
         seconds = rows["fit_seconds"] + rows["predict_seconds"] + rows["shared_seconds"]
@@ -118,7 +125,7 @@ class Contest:
 
     @property
     def title(self) -> str:
-        return f"{self.data['title']}, {self.split_words}"
+        return f"{self.data['title']}, {self.split_words}" + (", median estimates" if self.estimate == "median" else "")
 
 
 def read_experiment(folder: Path) -> Experiment | None:
@@ -167,6 +174,7 @@ def contests_of(experiments: Iterable[Experiment]) -> list[Contest]:
         by_fraction: dict[float, list[dict[str, Any]]] = {}
         for fold in experiment.manifest["folds"]:
             by_fraction.setdefault(fold["train_fraction"], []).append(fold)
-        for folds in by_fraction.values():
-            contests.setdefault(tuple(fold["digest"] for fold in folds), Contest(folds)).add(experiment, folds)
-    return [contest for contest in contests.values() if len(contest.trials)]
+        for folds, estimate in product(by_fraction.values(), ("mean", "median")):
+            key = (estimate, *(fold["digest"] for fold in folds))
+            contests.setdefault(key, Contest(folds, estimate)).add(experiment, folds)
+    return [contest for contest in contests.values() if contest.experiments]

@@ -33,14 +33,6 @@ class Row:
         return self.tried[0].algorithm
 
     @property
-    def estimate(self) -> str:
-        return self.tried[0].estimate
-
-    @property
-    def name(self) -> str:
-        return self.label + (" (median)" if self.estimate == "median" and "median" not in self.label else "")
-
-    @property
     def budget(self) -> int:
         """Configurations tried per fold."""
         return max(Counter(fold for fold, _ in {(t.fold, t.params) for t in self.tried}).values())
@@ -56,7 +48,8 @@ class Row:
         for key in self.varied if chosen else ():
             values = list({repr(params[key]): params[key] for params in chosen}.values())
             if len(values) > 1 and all(is_number(value) for value in values):
-                words.append(f"{key}={min(values):g}..{max(values):g}")
+                ends = [end if isinstance(end, int) else float(f"{end:.2g}") for end in (min(values), max(values))]
+                words.append(f"{key}={ends[0]:g}..{ends[1]:g}")
             else:
                 words.append(f"{key}={'/'.join(map(as_typed, values))}")
         return " ".join(words)
@@ -70,11 +63,11 @@ def _grouped(trials: Iterable[Trial], *columns: str) -> dict[tuple, list[Trial]]
 
 
 def standings(contest: Contest, every_configuration: bool) -> list[Row]:
-    groups = _grouped(contest.trials.itertuples(index=False), "label", "algorithm", "estimate", "protocol")
-    shared_names = Counter((label, estimate) for label, _, estimate, _ in groups)
+    groups = _grouped(contest.trials.itertuples(index=False), "label", "algorithm", "protocol")
+    shared_names = Counter(label for label, _, _ in groups)
     rows: dict[frozenset[str], Row] = {}
-    for (label, _, estimate, _), trials in groups.items():
-        if shared_names[label, estimate] > 1:
+    for (label, _, _), trials in groups.items():
+        if shared_names[label] > 1:
             label = f"{label} [{contest.experiments[trials[0].experiment].manifest['name']}]"
         configurations = _grouped(trials, "params")
         resolved = [json.loads(params) for (params,) in configurations]

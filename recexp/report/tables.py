@@ -41,7 +41,7 @@ def _seconds(seconds: float | None) -> str:
 
 
 def _named(row: Row) -> str:
-    return f"{row.name} {row.setting}".strip()
+    return f"{row.label} {row.setting}".strip()
 
 
 def main_table(comparison: Comparison) -> Table:
@@ -55,7 +55,7 @@ def main_table(comparison: Comparison) -> Table:
         lines.append(
             [
                 str(ranks.get(row, "*" if row.preferred_in_folds else "")),
-                row.name,
+                row.label,
                 row.setting,
                 score if row.status == "ok" else row.status,
                 _shown(figures.get(other.name), other_form),
@@ -92,8 +92,8 @@ def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
         notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
     if has_gain:
         notes.append("Gain is over Baseline.")
-    if any(row.estimate == "median" for row in rows):
-        notes.append("Medians lower MAE by themselves: compare them with other medians.")
+    if contest.estimate == "median":
+        notes.append("A median lowers MAE by itself: compare it only with medians or rounded predictions.")
     if metric.name in RANKING:
         notes.append("Only each user's test items are ranked, not the catalogue.")
     if metric.name in ("precision", "recall"):
@@ -113,10 +113,10 @@ def difference_table(comparison: Comparison) -> Table | None:
             interval = "" if np.isnan(p) else f"[{figures['ci_low']:{form}}, {figures['ci_high']:{form}}]"
             shown_p = "<0.001" if p < 0.001 else _shown(p, ".3f")
             lines.append(
-                [row.name if row.competes else _named(row), _shown(figures["difference"], form), interval, shown_p]
+                [row.label if row.competes else _named(row), _shown(figures["difference"], form), interval, shown_p]
             )
     return Table(
-        f"{comparison.metric.title} minus that of {comparison.reference.name}",
+        f"{comparison.metric.title} minus that of {comparison.reference.label}",
         ["Algorithm", "Difference", "95% interval", "p (Holm)"],
         lines,
         notes=["Paired on the same ratings, with users as the independent units."],

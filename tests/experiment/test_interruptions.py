@@ -14,12 +14,13 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import recexp
+from recexp.experiment.laboratory import Laboratory
 from tests.helpers import RECEXP, cli, scores_in, write_spec
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 SLOW_MODEL = """
-import time
+import os, pathlib, time
 from recexp import Model, Params
 
 class Slow(Model):
@@ -27,6 +28,7 @@ class Slow(Model):
         shift: int = 0
 
     def learn(self, train):
+        pathlib.Path(f"fitted-by-{os.getpid()}").touch()
         time.sleep(0.05)
 
     def score(self, pairs):
@@ -112,7 +114,8 @@ def test_ctrl_c_stops_mid_fit_and_says_how_to_go_on(jobs):
     assert "Unfinished" in recexp.compare("out").attrs["audit"][0]
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_scores(spec, tmp_path_factory):
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_cluster_that_loses_workers_gives_the_same_scores(spec, tmp_path_factory, lost):
     elsewhere = tmp_path_factory.mktemp("cluster")
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
@@ -136,10 +139,25 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_scores(spec, tmp_path_fact
         process = stack.enter_context(start(spec, "--scheduler", address))
         stack.callback(process.kill)
         wait_until(lambda: len(saved()) >= 8 or process.poll() is not None)
-        for name in ("ratings.csv", "slow.py"):  # workers can have had neither from a file
-            Path(name).unlink()
-        workers[0].kill()
+        wait_until(lambda: all((elsewhere / f"fitted-by-{worker.pid}").exists() for worker in workers))
+        for worker in workers[:lost]:
+            worker.kill()
         assert len(saved()) < 60
         message = process.communicate(timeout=180)[1]
-        assert process.returncode == 0, message
+        assert process.returncode == lost - 1, message
+        assert "Traceback" not in message and not Path(f"fitted-by-{process.pid}").exists()
+    if lost == len(workers):
+        assert "Finished trials are saved" in message
+        cli("run", spec, "--out", "out")
     assert_frame_equal(scores_in("out"), scores_in("uninterrupted"), check_exact=True)
+
+
+def test_the_data_goes_to_a_cluster_once_not_with_each_trial(ratings_file, monkeypatch):
+    from distributed import LocalCluster
+
+    sent, pack = [], Laboratory.__reduce__
+    monkeypatch.setattr(Laboratory, "__reduce__", lambda self: sent.append(1) or pack(self))
+    spec = {"dataset": str(ratings_file), "algorithms": [{"name": "Baseline", "damping": list(range(10))}]}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        results = recexp.run(spec, scheduler=cluster.scheduler_address, figures=False)
+    assert (results["status"] == "ok").sum() == 50 and 1 <= len(sent) <= 4  # Dask also pickles it to name it

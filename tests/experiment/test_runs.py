@@ -222,6 +222,13 @@ def test_a_plugin_is_swept_resumed_and_invalidated_by_an_edit(run, calls):
     assert "ZeroDivisionError" in results["note"][2] and "mine.py, line" in results["note"][2]
 
 
+def test_a_plugin_cannot_change_the_ratings_that_other_trials_see(run):
+    Path("greedy.py").write_text("import recexp\nclass M(recexp.Model):\n def learn(self, train): train.value[:] = 0")
+    results = run(["greedy.py:M", "Baseline"], jobs=1)
+    assert "read-only" in results["note"][0]
+    assert results["mae"][2:].tolist() == run(["Baseline"], "alone")["mae"].tolist()
+
+
 def test_the_folder_has_the_documented_files(ratings_file):
     algorithms = ["Baseline", {"name": "CF_MF1.0", "label": "=cost $a_1$ & 5%", "K": [2, 3], "N": [2, 3], "epochs": 4}]
     recexp.run(

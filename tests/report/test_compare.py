@@ -66,12 +66,11 @@ def test_a_folder_without_per_rating_files_still_ranks(run):
         recexp.compare("results", metric="fcp")
 
 
-def test_a_median_is_set_against_medians_only(run):
+def test_a_median_meets_only_medians(run):
     run(["Baseline", {"name": "KNN", "estimate": ["mean", "median"]}])
-    assert recexp.compare("results").set_index(["label", "estimate"])["gain_over_baseline"]["KNN"].isna().to_dict() == {
-        "mean": False,
-        "median": True,
-    }
+    table = recexp.compare("results")
+    assert table[["estimate", "rank"]].values.tolist() == [["mean", 1], ["mean", 2], ["median", 1]]
+    assert table[["gain_over_baseline", "difference"]].iloc[-1].isna().all()
 
 
 def test_the_audit_is_silent_when_all_is_well(run):

@@ -1,0 +1,55 @@
+"""Every example in the README and the docs runs, in order, with small made-up files for the named datasets."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from recexp.data import catalogue
+from recexp.models.registry import BUILT_IN, find_algorithm
+from tests.helpers import ROOT, cli, random_frame
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def lay_out_files():
+    for folder in ("configs", "examples", "results/reference"):
+        shutil.copytree(ROOT / folder, folder)
+    frame = random_frame(users=80, items=60, ratings=1500)
+    frame.to_csv("ratings.csv", index=False)
+    frame[["user", "item"]][:20].to_csv("pairs.csv", index=False)
+    frame[["item", "rating"]].drop_duplicates("item")[:5].to_csv("newcomer.csv", index=False)
+    frame[["user"]].assign(trustee=frame["user"].shift(7))[7:99].to_csv("retweets.csv", index=False)
+    for name, entry in catalogue.CATALOGUE.items():
+        (folder := catalogue.folder_of(name)).mkdir(parents=True)
+        frame[:1200].to_csv(folder / entry.file, index=False, header=False)
+        frame[1200:].to_csv(folder / "test.csv", index=False, header=False)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page):
+    text, names = page.read_text("utf-8"), {}
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    lay_out_files()
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if saved_as := re.match(r"# (\S+\.(yaml|py))\n", code):
+            Path(saved_as[1]).write_text(code, "utf-8")
+        elif language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            Path("example.yaml").write_text(code, "utf-8")
+            cli("run", "example.yaml", "--dry-run")
+        for line in code.splitlines() if language == "sh" else ():
+            words = shlex.split(line, comments=True)
+            # Installing is what CI does, and the cluster has a test of its own.
+            if words[:1] == ["recexp"] and "--scheduler" not in words:
+                cli(*(words[1 : words.index(">")] if ">" in words else words[1:]))
+
+
+def test_every_parameter_is_documented():
+    manual = (ROOT / "docs" / "algorithms.md").read_text("utf-8")
+    parameters = {key for name in BUILT_IN for key in find_algorithm(name).model.Params.model_fields}
+    assert [key for key in sorted(parameters) if not re.search(rf"`{key}[`:]", manual)] == []
