@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,15 +36,15 @@ def group_rows(keys: np.ndarray, others: np.ndarray, n_groups: int) -> Groups:
     return Groups(start, others.take(row), row)
 
 
-def canonical_id(text: str) -> str:
+def canonical_ids(texts: Iterable[str]) -> list[str]:
     """What makes two spellings one id: spaces around it and the way an accent is stored do not count."""
-    return unicodedata.normalize("NFC", text.strip())
+    return list(map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts)))
 
 
 def positions_of(wanted: Iterable[str], ids: np.ndarray) -> np.ndarray:
     """Where each wanted id stands in `ids`, or -1."""
-    position = {canonical_id(text): index for index, text in enumerate(ids)}
-    return np.array([position.get(canonical_id(text), -1) for text in wanted], np.int32)
+    position = {text: index for index, text in enumerate(canonical_ids(ids))}
+    return np.array([position.get(text, -1) for text in canonical_ids(wanted)], np.int32)
 
 
 def renumbering(used: np.ndarray, size: int) -> np.ndarray:

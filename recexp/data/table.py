@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from recexp.data.columns import Shape, as_number, assign_columns
 from recexp.data.containers import open_table
 from recexp.data.delimited import NUMERIC_ROLES, DelimitedText
 from recexp.data.layout import WHITESPACE, find_layout
-from recexp.data.ratings import canonical_id
+from recexp.data.ratings import canonical_ids
 from recexp.data.times import NotTimesError, parse_times
 from recexp.errors import InputError, SettingError, suggest
 from recexp.settings import Settings
@@ -69,25 +70,28 @@ class Table:
         codes, texts = self.columns[role].cat.codes.to_numpy(), self.columns[role].cat.categories.tolist()
         used = np.zeros(len(texts), bool)
         used[codes] = True
-        typed = [text for text, is_used in zip(texts, used.tolist(), strict=True) if is_used]
-        keys = [canonical_id(text) for text in typed]
-        spelling = {key: text.strip() for key, text in zip(keys, typed, strict=True)}
+        typed = list(compress(texts, used.tolist()))
+        keys = canonical_ids(typed)
+        spelling = dict(zip(keys, map(str.strip, typed), strict=True))
         if merged := len(typed) - len(spelling):
             self.notes.append(
                 f"{merged:,} {role} id(s) merged with one that differs only in spaces around it or in how "
                 "an accent is stored"
             )
         self._note_lookalikes(role, list(spelling))
-        ordered = sorted(spelling, key=spelling.__getitem__)
-        position = {key: k for k, key in enumerate(ordered)}
+        shown = list(map(spelling.__getitem__, keys))
+        in_order = np.array(sorted(range(len(shown)), key=shown.__getitem__))
+        ordered = np.array(shown, object)[in_order]
+        is_new = np.r_[True, ordered[1:] != ordered[:-1]]
         recode = np.zeros(len(texts), np.int32)
-        recode[used] = [position[key] for key in keys]
-        return recode[codes], np.array([spelling[key] for key in ordered], object)
+        recode[np.flatnonzero(used)[in_order]] = is_new.cumsum() - 1
+        return recode[codes], ordered[is_new]
 
     def _note_lookalikes(self, role: str, ids: list[str]) -> None:
+        folded = unicodedata.normalize("NFKC", "\0".join(ids) + "\0").casefold()
+        keys = folded.replace(".0\0", "\0").replace(".\0", "\0").split("\0")[:-1]
         seen: dict[str, str] = {}
-        for text in ids:
-            key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").removesuffix(".")
+        for key, text in zip(keys, ids, strict=False) if len(set(keys)) < len(keys) else ():
             if seen.setdefault(key, text) != text:
                 self.notes.append(f"{role} ids that look alike are kept apart, such as {seen[key]!r} and {text!r}")
                 return

@@ -17,6 +17,7 @@ from recexp.models.biases import Biases
 from recexp.models.context import alone
 from recexp.models.decomposition import Decomposition
 from recexp.models.neighbour_table import NeighbourTable
+from recexp.models.posterior import Posterior, Profiles
 from recexp.models.registry import BUILT_IN, find_algorithm, is_built_in
 from recexp.models.time_effects import Calendar
 from recexp.models.who_rated_what import FeatureMap
@@ -24,7 +25,8 @@ from recexp.models.who_rated_what import FeatureMap
 FORMAT = 1
 _KIND = "recexp model"
 _RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Rated)
+    kind.__name__: kind
+    for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Posterior, Profiles, Rated)
 }
 _SEQUENCES = {"list": list, "tuple": tuple}
 

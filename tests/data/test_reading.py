@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import recexp
 from recexp.data import containers, delimited
-from recexp.data.ratings import canonical_id
+from recexp.data.ratings import canonical_ids
 from tests.helpers import INPUTS, frame_of
 
 CLEAN = (INPUTS / "clean.csv").read_text()
@@ -50,6 +50,12 @@ def test_clean_file():
 )
 def test_every_shape_gives_the_clean_ratings(path):
     assert triples(recexp.load_ratings(path)) == EXPECTED
+
+
+def test_spellings_of_one_id_merge_and_lookalikes_do_not():
+    ratings = read("user,item,rating\nzoé,a,1\nzoe\u0301 ,b,2\nZoé,a,3\n")
+    assert ratings.user.tolist() == [1, 1, 0]
+    assert "1 user id(s) merged" in ratings.notes[0] and "'zoé' and 'Zoé'" in ratings.notes[1]
 
 
 def test_guesses_and_merges_are_said():
@@ -210,7 +216,10 @@ IDS = st.text(st.characters(exclude_categories=("Cc", "Cs", "Zl", "Zp")), min_si
 
 @given(
     table=st.dictionaries(
-        st.tuples(*[IDS.map(canonical_id).filter(bool)] * 2), st.integers(0, 10), min_size=1, max_size=25
+        st.tuples(*[IDS.map(lambda text: canonical_ids([text])[0]).filter(bool)] * 2),
+        st.integers(0, 10),
+        min_size=1,
+        max_size=25,
     ),
     sep=st.sampled_from(",;\t|"),
     newline=st.sampled_from(["\n", "\r\n"]),
