@@ -75,9 +75,7 @@ def _watched(spec: Spec) -> Iterator[ConsoleObserver]:
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         saved = observer.counts["ok"] + observer.counts["diverged"]
-        console.say(
-            f"Interrupted. {saved:,} finished trial(s) are saved; run the same command, without --force, to go on."
-        )
+        console.say(f"Interrupted. {saved:,} finished trial(s) are saved; run the same command (no --force) to go on.")
         raise
     finally:
         if observer.bar.live.is_started:

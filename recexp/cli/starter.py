@@ -64,6 +64,6 @@ select_by: mae  # or rmse
 algorithms:
   - name: Baseline
   - {{name: KNN, similarity: pearson_baseline, center: baseline, N: [10, 30, 100]}}
-  - {{name: BiasedMF, reg: [0.04, 0.08, 0.16]}}
+  - {{name: BiasedMF, reg: [0.04, 0.08, 0.16], epochs: 100}}
   - name: BayesMF
 """

@@ -47,8 +47,9 @@ def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outco
     ratings = plan.data.ratings.value
     fold = make_fold(plan.data, plan.spec.split, trial.fold.number, trial.fold.train_fraction)
     validation, test = (np.column_stack([o.predictions[rows] for o in outcomes]) for rows in ("validation", "test"))
-    began, answers = time.perf_counter(), ratings[fold.validation]
+    answers = ratings[fold.validation]
     weights = blend_weights(validation, answers)
+    began = time.perf_counter()  # after the first solve, which imports SciPy's optimisers
     predictions = {"test": test @ weights, "validation": validation @ weights}
     # Its validation score must not profit from the weights having seen those rows: each half gets the other's.
     for half, other in ((0, 1), (1, 0)) if len(answers) > 1 else ():

@@ -16,6 +16,7 @@ from recexp.errors import InputError
 MAX_SPEC_BYTES = 256 << 10
 MAX_VALUES = 100_000
 Keys = tuple[str | int, ...]
+_TEXT_KEYS = ("sep", "date_format", "member", "path", "test_path", "label")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _HINTS = (
     (r"```", "Remove the ``` lines around the spec."),
@@ -90,8 +91,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals or not key:
             raise InputError(f"--set {assignment}: write it as KEY=VALUE, such as split.folds=10.")
-        is_separator = key.rsplit(".", 1)[-1] == "sep" and not text.startswith(("'", '"'))
-        values[key.strip()] = text if is_separator else parse_yaml(text, f"--set {key}").value
+        is_text = key.rsplit(".", 1)[-1] in _TEXT_KEYS and not text.startswith(("'", '"'))
+        values[key.strip()] = text if is_text else parse_yaml(text, f"--set {key}").value
     return values
 
 

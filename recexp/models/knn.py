@@ -157,7 +157,17 @@ class NeighbourModel(Model):
 
         def rank_block(block: Block) -> None:
             scratch = make_scratch(len(side.ids))
-            average_nearest(*block, *data, deviation, measure, capped, params.min_neighbours, scratch, averages, used)
+            average_nearest(
+                *block,
+                *data,
+                deviation,
+                measure,
+                capped,
+                min(params.min_neighbours, len(side.ids) + 1),
+                scratch,
+                averages,
+                used,
+            )
 
         self.context.map(rank_block, side.blocks())
         return averages

@@ -20,6 +20,9 @@ _SETTLING_SWEEPS = 5
 _START_PRECISION = 10.0
 _START_DEVIATION = 0.1
 _OUTER_CUT = 1e3
+# Gamma priors on precisions. The first two matter on small data, where vaguer ones overfit.
+_FACTOR_PRIOR, _BAND_PRIOR = (5, 0.5), (5, 1)
+_NOISE_PRIOR, _TIME_PRIOR, _CUT_PRIOR = (1, 1), (1, 0.01), (1, 0.02)
 
 
 @cache
@@ -30,8 +33,9 @@ def _normal() -> gibbs.Normal:
     return gibbs.Normal(ndtr(grid), ndtri(np.linspace(0, 1, 1 << 14).clip(1e-6, 1 - 1e-6)))
 
 
-def _draw_precision(rng: np.random.Generator, count: Any, squares: Any, prior_rate: float = 1.0) -> Any:
-    return rng.gamma(1 + count / 2, 1 / (prior_rate + squares / 2))
+def _draw_precision(rng: np.random.Generator, count: Any, squares: Any, prior: tuple[float, float]) -> Any:
+    """Of `count` normal values with this sum of squares, under a Gamma(shape, rate) prior."""
+    return rng.gamma(prior[0] + count / 2, 1 / (prior[1] + squares / 2))
 
 
 class Rows:
@@ -70,11 +74,11 @@ class Rows:
             root, noise, check_finite=False
         )
         band_squares = np.bincount(self._band, mapping**2 @ self.prior_precision)
-        self._band_precision = _draw_precision(self.rng, self.size * np.bincount(self._band), band_squares)
+        self._band_precision = _draw_precision(self.rng, self.size * np.bincount(self._band), band_squares, _BAND_PRIOR)
         if not is_settling:
             squares = squares + (mapping * (self._gram @ mapping - 2 * products)).sum(axis=0)
             squares = np.maximum(squares, 0) + self._band_precision[self._band] @ mapping**2
-            self.prior_precision = _draw_precision(self.rng, len(self.values) + len(mapping), squares)
+            self.prior_precision = _draw_precision(self.rng, len(self.values) + len(mapping), squares, _FACTOR_PRIOR)
         self.feature_map = mapping
 
 
@@ -105,7 +109,7 @@ class Ordinal:
         inner, users = self.cuts[:, 1:-1], len(self.cuts)
         self.common[1:-1] = rng.normal(inner.mean(axis=0), self.deviation[1:-1] / np.sqrt(users))
         squares = ((inner - self.common[1:-1]) ** 2).sum(axis=0)
-        self.deviation[1:-1] = _draw_precision(rng, users, squares, prior_rate=0.02) ** -0.5
+        self.deviation[1:-1] = _draw_precision(rng, users, squares, _CUT_PRIOR) ** -0.5
 
 
 class Sampler:
@@ -146,7 +150,9 @@ class Sampler:
                 self._draw_time_priors(burst_squares, age_sums)
                 if self.ordinal and not is_settling:
                     self.ordinal.draw_prior(self.rng)
-        self.noise_precision = _draw_precision(self.rng, len(self._weight), squares / self.noise_precision)
+        self.noise_precision = _draw_precision(
+            self.rng, len(self._weight), squares / self.noise_precision, _NOISE_PRIOR
+        )
         self.sweeps_done += 1
 
     def mean_time_offsets(self, age_effects: np.ndarray, burst_effects: list[np.ndarray]) -> list[np.ndarray]:
@@ -214,7 +220,7 @@ class Sampler:
         if not self.bursts:
             return
         for bursts, squares in zip(self.bursts, burst_squares, strict=True):
-            bursts.precision = _draw_precision(self.rng, len(bursts.effect), squares, prior_rate=0.01)
+            bursts.precision = _draw_precision(self.rng, len(bursts.effect), squares, _TIME_PRIOR)
         weights, pulls = age_sums.reshape(2, AGES, AGES)
         for side, effects in enumerate(self.age_effects):  # the user's age, then the item's
             weight = weights.sum(axis=1)
@@ -222,7 +228,7 @@ class Sampler:
             drawn = self.rng.normal((pulls.sum(axis=1) + weight * effects) / precision, precision**-0.5)
             weights, pulls = weights.T, (pulls - weights * (drawn - effects)[:, None]).T
             effects[:], seen = drawn, drawn[weight > 0]
-            self._age_precisions[side] = _draw_precision(self.rng, len(seen), seen @ seen, prior_rate=0.01)
+            self._age_precisions[side] = _draw_precision(self.rng, len(seen), seen @ seen, _TIME_PRIOR)
 
 
 def _bursts(pairs: Pairs, of_users: Groups, seconds: int) -> Bursts:

@@ -46,7 +46,8 @@ class _Sweeps:
                 others = [] if trial.label in self.searched else [key for key in varied if key not in keys]
                 setting = " ".join(f"{key}={as_typed(params[key])}" for key in others)
                 found[trial.label, setting][tuple(_position(params[key]) for key in keys)].append(trial)
-        return found
+        # A setting that has a single value of `keys` belongs to another parameter's sweep.
+        return {name: points for name, points in found.items() if len(points) > 1}
 
     def error(self, trials: list[Any]) -> float:
         return float(np.mean([getattr(trial, self.metric) for trial in trials]))
@@ -104,7 +105,13 @@ def heat_maps(experiment: Experiment) -> Iterator[Figure]:
             for (y, x), error in np.ndenumerate(errors.to_numpy()):
                 colour = "white" if error > np.mean(image.get_clim()) else "black"
                 panel.text(
-                    x, y, f"{error:.4f}", ha="center", va="center", color=colour, fontsize=min(9, 75 / errors.shape[1])
+                    x,
+                    y,
+                    "" if np.isnan(error) else f"{error:.4f}",
+                    ha="center",
+                    va="center",
+                    color=colour,
+                    fontsize=min(9, 75 / errors.shape[1]),
                 )
         else:
             drawing.figure.colorbar(image)
