@@ -72,7 +72,11 @@ def at_size(size: int, folder: Path) -> Iterator[Line]:
     frame.to_csv(path, index=False)
     frame[["user", "item"]].sample(frac=0.1, random_state=0).to_csv(pairs := folder / "pairs.csv", index=False)
     for side in ("user", "item"):
-        yield f"(millions of co-rated pairs through {side}s)", (frame[side].value_counts() ** 2).sum() / 1e6, np.nan
+        yield (
+            f"millions of co-rated pairs through {side}s (not seconds)",
+            (frame[side].value_counts() ** 2).sum() / 1e6,
+            np.nan,
+        )
     yield "inspect", *command(*RECEXP, "inspect", path)
     for position, (name, entry) in enumerate(ALGORITHMS.items()):
         split = {"method": "holdout", "test": 0.1, "validation": 0}

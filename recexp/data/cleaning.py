@@ -86,11 +86,12 @@ def _plausible_range(value: np.ndarray) -> tuple[float, float]:
 
 
 def _merge_repeats(table: Table, ratings: Ratings, options: CleanOptions) -> Ratings:
-    keys = ratings.pair_keys()
-    ascending = np.sort(keys)
+    ascending = ratings.pair_keys()
+    ascending.sort()
     repeated_keys = ascending[1:][ascending[1:] == ascending[:-1]]
     if not len(repeated_keys):
         return ratings
+    keys = ratings.pair_keys()
     rows = np.flatnonzero(pd.Series(keys).isin(repeated_keys))
     rows = rows[np.lexsort((rows if ratings.time is None else ratings.time[rows], keys[rows]))]
     is_first = np.r_[True, keys[rows[1:]] != keys[rows[:-1]]]

@@ -42,7 +42,8 @@ def open_table(path: Path, encoding: str, member: str | None) -> bytes | pd.Data
 def _to_utf8(path: Path, raw: bytes, encoding: str) -> bytes:
     fix = "Save the file as UTF-8, or set `encoding`, such as cp1252 or utf-16."
     try:
-        data = raw.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        text = raw.decode(encoding)
+        data = (raw if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
     except LookupError as error:
         raise InputError(f"{path}: there is no encoding {encoding!r}. {fix}") from error
     except UnicodeDecodeError as error:

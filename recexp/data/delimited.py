@@ -2,10 +2,14 @@
 
 import csv
 import io
+import os
 import warnings
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +19,15 @@ from recexp.data.layout import WHITESPACE, Layout, split_lines
 from recexp.errors import InputError
 
 NUMERIC_ROLES = ("rating", "timestamp", "count")
+_PIECE_BYTES = 1 << 22
+_MOST_THREADS = 4
 _CHUNK_BYTES = 1 << 25
 _LONGEST_ID = 1024
 _LONGEST_FIELD = 1 << 24
+
+
+class _IdTooLongError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -47,22 +57,47 @@ class DelimitedText:
         return columns
 
     def _parse(self, ids: list[int], id_bytes: int) -> dict[str, pd.Series] | None:
-        """None if an id may not fit in `id_bytes`. Ids are read as bytes: a string per row is far slower."""
-        layout = self.layout
+        """None if an id may not fit in `id_bytes`. pandas parses without the GIL, so pieces share the cores."""
+        try:
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+                parsed = pool.map(lambda piece: self._parse_piece(piece, ids, id_bytes), self._pieces())
+                chunks = [chunk for of_piece in parsed for chunk in of_piece]
+        except _IdTooLongError:
+            return None
+        return {
+            role: (_join_ids if k in ids else _join_numbers)([chunk[k] for chunk in chunks])
+            for role, k in self.position.items()
+        }
+
+    def _pieces(self) -> Iterator[slice]:
+        """Whole lines below the header. A quote may hold a line break, so quoted text stays in one piece."""
+        data = self.data
+        start = sum(map(len, data[: 1 << 19].splitlines(keepends=True)[: self.layout.lines_before_data]))
+        step = len(data) if self._is_quoted else _PIECE_BYTES
+        while start < len(data):
+            # No piece is so short that it could hold nothing but the blank lines at the end.
+            end = (len(data) - start > 2 * step and data.find(b"\n", start + step) + 1) or len(data)
+            yield slice(start, end)
+            start = end
+
+    def _parse_piece(self, piece: slice, ids: list[int], id_bytes: int) -> list[dict[int, Any]]:
+        """Ids are read as fixed-width bytes, since a string per row is far slower."""
+        layout, text, used = self.layout, self.data[piece], self.position.values()
+        if layout.delimiter != layout.separator:
+            text = _with_delimiter(text, layout.separator.encode(), layout.delimiter.encode())
         # pandas misses a long row that starts a chunk, so one more column catches what overflows.
-        overflow = layout.width
-        pieces: dict[int, list] = {k: [] for k in self.position.values()}
+        overflow, chunks = layout.width, []
         for chunk in pd.read_csv(
-            self._body(),
+            io.BytesIO(text),
             sep=r"\s+" if layout.separator == WHITESPACE else layout.delimiter,
             header=None,
             names=range(layout.width + (not layout.has_json_tail)),
             index_col=False,
             usecols=range(layout.width - 1) if layout.has_json_tail else None,
             quoting=csv.QUOTE_NONE if layout.has_json_tail else csv.QUOTE_MINIMAL,
-            dtype={k: f"S{id_bytes}" if k in ids else "S1" for k in range(overflow + 1) if k in ids or k not in pieces},
+            dtype={k: "S1" for k in range(overflow + 1) if k not in used} | dict.fromkeys(ids, f"S{id_bytes}"),
             keep_default_na=False,
-            na_values={k: [""] for k in pieces if k not in ids},
+            na_values={k: [""] for k in used if k not in ids},
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
@@ -70,26 +105,12 @@ class DelimitedText:
         ):
             if overflow in chunk and np.asarray(chunk[overflow], "S1").view(np.uint8).any():
                 raise ValueError("a row has too many fields.")
-            for k, parts in pieces.items():
-                if k not in ids:
-                    parts.append(chunk[k])
-                    continue
-                cells = np.ascontiguousarray(chunk[k], f"S{id_bytes}")
-                if cells.view(np.uint8)[id_bytes - 1 :: id_bytes].any():
-                    return None
-                parts.append(_factorize(cells))
-        return {
-            role: _join_ids(pieces[k]) if k in ids else pd.concat(pieces[k], ignore_index=True)
-            for role, k in self.position.items()
-        }
+            chunks.append({k: _id_codes(chunk[k], id_bytes) if k in ids else chunk[k] for k in used})
+        return chunks
 
-    def _body(self) -> io.BytesIO:
-        layout, data = self.layout, self.data
-        if layout.delimiter != layout.separator:
-            data = data.replace(layout.separator.encode(), layout.delimiter.encode())
-        body = io.BytesIO(data)
-        body.seek(sum(map(len, data[: 1 << 19].splitlines(keepends=True)[: layout.lines_before_data])))
-        return body
+    @cached_property
+    def _is_quoted(self) -> bool:
+        return b'"' in self.data and not self.layout.has_json_tail
 
     def line_of(self, row: int) -> int:
         return next(islice(self._records(), row, None))[0]
@@ -98,8 +119,7 @@ class DelimitedText:
         """pandas pads short rows and lets a stray quote join lines. These cheap counts rule both out."""
         layout, data = self.layout, self.data
         last = columns[max(self.position, key=self.position.__getitem__)]
-        quoted = b'"' in data and not layout.has_json_tail
-        if quoted:
+        if self._is_quoted:
             ends = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
             if ends + (not data.endswith((b"\n", b"\r"))) != len(last) + layout.lines_before_data:
                 return True
@@ -157,6 +177,30 @@ class DelimitedText:
             f"{self.source}, line {line}: a quote opens and is not closed on this line, so the value runs "
             "over a line break. Close the quote or remove it."
         )
+
+
+def _with_delimiter(text: bytes, separator: bytes, delimiter: bytes) -> bytes:
+    """Each separator becomes the delimiter, filled up with spaces, which the parser skips."""
+    if separator == b"::":  # MovieLens' large files: several times quicker, and without the GIL
+        codes = np.frombuffer(text, np.uint8).copy()
+        is_colon = codes == ord(":")
+        starts = (is_colon[:-1] & is_colon[1:]).view(np.uint8)
+        if not (starts[:-1] & starts[1:]).any():
+            codes[:-1] ^= starts * np.uint8(ord(":") ^ delimiter[0])
+            codes[1:] ^= starts * np.uint8(ord(":") ^ ord(" "))
+            return codes.tobytes()
+    return text.replace(separator, delimiter.ljust(len(separator)))
+
+
+def _id_codes(column: pd.Series, id_bytes: int) -> tuple[np.ndarray, np.ndarray]:
+    cells = np.ascontiguousarray(column, f"S{id_bytes}")
+    if cells.view(np.uint8)[id_bytes - 1 :: id_bytes].any():
+        raise _IdTooLongError
+    return _factorize(cells)
+
+
+def _join_numbers(parts: list[pd.Series]) -> pd.Series:
+    return pd.concat(parts, ignore_index=True)
 
 
 def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -178,7 +178,9 @@ class Ratings:
 
     def pair_keys(self) -> np.ndarray:
         """One number per row that is equal for equal (user, item) pairs."""
-        return self.user.astype(np.int64) * self.n_items + self.item
+        keys = np.multiply(self.user, self.n_items, dtype=np.int64)
+        keys += self.item
+        return keys
 
 
 def unite_ids(ids: np.ndarray, rows: np.ndarray, more_ids: np.ndarray, more_rows: np.ndarray) -> tuple[np.ndarray, ...]:

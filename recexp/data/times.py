@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -79,8 +80,10 @@ def _candidate_formats(example: str, date_format: str | None) -> list[list[str]]
 
 def _read(texts: pd.Series, formats: list[str]) -> np.ndarray:
     seconds = np.full(len(texts), np.nan)
-    for form in formats:
-        if (open_ := np.isnan(seconds)).any():
+    # Given both kinds at once, pandas 2 puts a time without a zone into the zone of the one before it.
+    has_zone = texts.str.contains(r":\d\d(?:\.\d+)? ?[+-]\d").to_numpy(bool)
+    for form, kind in product(formats, (has_zone, ~has_zone)):
+        if (open_ := np.isnan(seconds) & kind).any():
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")

@@ -146,6 +146,16 @@ def find_links(
 
 
 @kernel
+def add_link_terms(users: np.ndarray, factor: np.ndarray, rated: Rated, owners: Rated, scores: np.ndarray) -> None:
+    """Add each user's neighbour term, times their factor, to their row of scores over all items."""
+    for row in range(len(users)):
+        for m in range(rated.start[users[row]], rated.start[users[row] + 1]):
+            j, residual = rated.other[m], np.float32(factor[row] * rated.value[m])
+            for k in range(np.uint64(owners.start[j]), np.uint64(owners.start[j + 1])):
+                scores[row, np.uint32(owners.other[k])] += residual * owners.value[k]
+
+
+@kernel
 def average_nearest(
     first: int,
     end: int,

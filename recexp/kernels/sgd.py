@@ -129,11 +129,18 @@ def sgd_epoch(
 
 
 @inlined
+def _prefetch_row(rows: np.ndarray, row: int) -> None:
+    for k in range(0, rows.shape[1], LANES):
+        prefetch(rows, row * rows.shape[1] + k)
+
+
+@inlined
 def _add_implicit_sum(
     item: np.ndarray, first: int, end: int, implicit_factors: np.ndarray, out: np.ndarray, at: int
 ) -> float:
     width, norm = implicit_factors.shape[1], np.float32(1 / np.sqrt(end - first))
     for row in range(first, end):
+        _prefetch_row(implicit_factors, item[min(row + _AHEAD, end - 1)])
         add_scaled(out, at, norm, implicit_factors, item[row] * width, width)
     return norm
 
@@ -175,6 +182,7 @@ def svdpp_epoch(
         for row in range(first, end):
             i = np.uint32(item[row])
             q_at = i * width
+            _prefetch_row(item_factors, item[min(row + _AHEAD, end - 1)])
             liking = dot(user_factors, p_at, item_factors, q_at, width)
             liking += dot(implicit_sums, now, item_factors, q_at, width)
             error = target[row] - user_bias[u] - item_bias[i] - liking

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from recexp.data.ratings import Pairs, Ratings
+from recexp.kernels.neighbours import add_link_terms
 from recexp.kernels.sgd import SPARE_SLOTS, Links, Steps, in_groups, sgd_epoch
 from recexp.models.base import Explanation, Size
 from recexp.models.context import Needs
@@ -145,14 +146,10 @@ class FixedWeights(SGDModel):
         return Explanation(self.parts(pairs), figures, name_neighbours(links, shares, self.table, self.side.ids))
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
-        from scipy.sparse import csr_array
-
-        (a1, a2, a3), n_items = self._weights_of(users), self.train.n_items
+        a1, a2, a3 = self._weights_of(users)
         offset = a1 * (self.user_bias[users] + self.weighted_mean) - self.weighted_mean
         scores = self.product_with_biases(self.user_factors[users] * a2[:, None], offset, a1)
-        residuals = csr_array(self.residuals[::-1], (self.train.n_users, n_items))[users]
-        residuals.data *= (a3 * self.unit).repeat(np.diff(residuals.indptr))
-        scores += (residuals @ csr_array(self.table[::-1], (n_items, n_items)).T).toarray()
+        add_link_terms(users, a3 * self.unit, self.residuals, self.table.by_neighbour(), scores)
         return scores
 
     def learn_new_user(self, newcomer: Ratings) -> None:

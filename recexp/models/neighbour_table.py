@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from recexp.data.ratings import Pairs, Ratings
+from recexp.data.ratings import Pairs, Ratings, group_rows
 from recexp.kernels.neighbours import find_links, make_scratch, top_neighbours
 from recexp.kernels.sgd import Links
 from recexp.kernels.similarity import CORATED_COSINE, Measure, Rated
@@ -40,6 +40,12 @@ class NeighbourTable(NamedTuple):
     start: np.ndarray
     neighbour: np.ndarray
     weight: np.ndarray
+
+    def by_neighbour(self) -> Rated:
+        """For each item, the items that have it as a neighbour, with the weights."""
+        counts = np.diff(self.start)
+        owners = np.arange(len(counts), dtype=np.int32).repeat(counts)
+        return with_values(group_rows(self.neighbour, owners, len(counts)), self.weight)
 
     def first(self, depth: int) -> "NeighbourTable":
         counts = np.diff(self.start)

@@ -58,7 +58,8 @@ def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
             typical_squares = counts @ (values[other] ** 2 + spreads[other] / 2) / counts.sum()
             typical_squares[rank] = 1  # a bias is multiplied by 1
             means["bias", k], means["doubt", k] = values[k][:, rank], spreads[k] @ typical_squares
-        for name, value in means.items():
+        while means:  # emptied as it goes: on large data these are the peak of memory
+            name, value = means.popitem()
             overall[name] += value * share
 
     burst_effects = [overall["burst", k] for k in range(len(sampler.bursts))]
@@ -99,4 +100,6 @@ def _window_means(sampler: Sampler, length: int) -> dict[Any, np.ndarray]:
         sums["prior precision"] += sampler.users.prior_precision
         if sampler.ordinal:
             sums["cuts"] += sampler.ordinal.cuts[:, 1:-1]
-    return {name: total / length for name, total in sums.items()}
+    for name in sums:
+        sums[name] /= length
+    return sums

@@ -6,12 +6,13 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from recexp.data.ratings import Pairs, Ratings, group_rows
+from recexp.data.ratings import Pairs, Ratings, group_rows, stable_order
 from recexp.kernels.sgd import Steps, add_implicit_sums, sgd_epoch, svdpp_epoch
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.base import Explanation, Model, Params
 from recexp.models.factors import Epochs, Rank, products, random_factors
 
+_MANY_USERS, _USERS_AT_A_TIME = 32_768, 2048
 NO_WEIGHTS = np.empty(0, np.float32)
 Step = tuple[float, float]  # a learning rate and its regularisation
 
@@ -32,6 +33,8 @@ def visiting_order(ratings: Ratings, seed: int, by_time: bool) -> np.ndarray:
     order = np.random.default_rng(seed).permutation(len(ratings))
     if by_time and ratings.time is not None:
         return order[np.argsort(ratings.time[order], kind="stable")]
+    if ratings.n_users > _MANY_USERS:  # a few thousand users at a time, whose factors then stay in the cache
+        return order[stable_order(ratings.user[order] % (ratings.n_users // _USERS_AT_A_TIME))]
     return order
 
 

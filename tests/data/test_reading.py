@@ -52,6 +52,12 @@ def test_every_shape_gives_the_clean_ratings(path):
     assert triples(recexp.load_ratings(path)) == EXPECTED
 
 
+def test_colons_inside_ids_and_other_long_separators():
+    assert triples(read("a:1::x::1\nb::y:z::2\n")) == [("a:1", "x", 1), ("b", "y:z", 2)]
+    assert triples(read("a:::x::1\nb::y::2\n")) == [("a", ":x", 1), ("b", "y", 2)]
+    assert triples(read(CLEAN.replace(",", "<->"), sep="<->")) == EXPECTED
+
+
 def test_spellings_of_one_id_merge_and_lookalikes_do_not():
     ratings = read("user,item,rating\nzoé,a,1\nzoe\u0301 ,b,2\nZoé,a,3\n")
     assert ratings.user.tolist() == [1, 1, 0]
@@ -155,6 +161,7 @@ def test_the_size_limit_counts_unpacked_bytes(monkeypatch):
 
 def test_chunk_borders_and_late_long_ids_lose_nothing(monkeypatch):
     monkeypatch.setattr(delimited, "_CHUNK_BYTES", 400)
+    monkeypatch.setattr(delimited, "_PIECE_BYTES", 300)
     rows = [(f"u{k % 17}" + "x" * (k > 150) * k, f"i{k}", float(k % 5)) for k in range(200)]
     lines = ["user,item,rating", *(",".join(map(str, row)) for row in rows)]
     assert triples(read("\n".join(lines))) == sorted(rows)
