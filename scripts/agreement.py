@@ -52,14 +52,14 @@ def main() -> None:
             print(f"{algorithm} {similarity} {side}: {differs.sum()} differ, {unexplained} without a tie")
         for ours, algorithm, rank, rate in (("BiasedMF", "SVD", 100, 0.005), ("SVD++", "SVDpp", 20, 0.007)):
             errors = []
-            for seed in range(5):
+            for seed in range(10):
                 model = recexp.algorithm(ours, K=rank, epochs=20, learning_rate=rate, reg=0.02, init_std=0.1, seed=seed)
                 theirs = peers.run(stage, "surprise_model", algorithm=algorithm, random_state=seed)
                 both = (model.fit(stage.train).predict_pairs(stage.asked), theirs.predictions)
                 errors.append([errors_of(each, stage.answers)["rmse"] for each in both])
             own, other = np.mean(errors, axis=0)
             failures += own > other + 0.002
-            print(f"{ours}: RMSE {own:.4f} against Surprise's {other:.4f}, over five seeds")
+            print(f"{ours}: RMSE {own:.4f} against Surprise's {other:.4f}, over ten seeds")
     sys.exit(bool(failures))
 
 

@@ -46,7 +46,7 @@ class Race(NamedTuple):
     target: float | None
     peer: Contender
     ours: Contender
-    is_same_model: bool = True
+    compares_rmse: bool = True  # not for different models, or where both were run to one error
 
 
 @dataclass
@@ -161,9 +161,8 @@ def table_iii(track: Track) -> Iterator[Race]:
 def als(track: Track) -> Iterator[Race]:
     for rank in (20, 100):
         goal = track.peer("cmfrec_als", k=rank, niter=15)().rmse + EQUAL_RMSE
-        ours = quickest_to(goal, [track.ours("MF-ALS", K=rank, epochs=n) for n in _ALS_SWEEPS]) or track.ours(
-            "MF-ALS", K=rank, epochs=15
-        )
+        reached = quickest_to(goal, [track.ours("MF-ALS", K=rank, epochs=n) for n in _ALS_SWEEPS])
+        ours = reached or track.ours("MF-ALS", K=rank, epochs=15)
         # LensKit's biases are damped away, since MF-ALS has none; it still weighs λ by each row's count.
         for name, contenders in (
             ("cmfrec", [track.peer("cmfrec_als", k=rank, niter=n) for n in _ALS_SWEEPS]),
@@ -176,7 +175,7 @@ def als(track: Track) -> Iterator[Race]:
             ),
         ):
             if peer := quickest_to(goal, contenders):
-                yield Race(f"MF-ALS to the same RMSE, K = {rank}", name, 2, peer, ours)
+                yield Race(f"MF-ALS to the same RMSE, K = {rank}", name, 2, peer, ours, compares_rmse=not reached)
         yield Race(
             f"MF-ALS, 15 sweeps, K = {rank}",
             "cmfrec",
@@ -228,7 +227,7 @@ def hold(race: Race) -> dict[str, Any]:
     while len(runs) < _ROUNDS and sum(peer.seconds for peer, _ in runs) < _PATIENCE_SECONDS:
         runs.append((race.peer(), race.ours()))
     peer, ours = (Run(*map(median, zip(*side, strict=True))) for side in zip(*runs, strict=True))
-    ratio, is_as_accurate = (peer.seconds / ours.seconds, ours.rmse <= peer.rmse + EQUAL_RMSE or not race.is_same_model)
+    ratio, is_as_accurate = (peer.seconds / ours.seconds, ours.rmse <= peer.rmse + EQUAL_RMSE or not race.compares_rmse)
     verdict = "" if race.target is None else "met" if ratio >= race.target else "missed"
     return {
         "work": race.work,

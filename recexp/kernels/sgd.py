@@ -29,6 +29,7 @@ class Steps(NamedTuple):
     weight_rate: np.float32
     weight_keep: np.float32
     weight_pull: np.float32
+    q_sees_new_p: bool
 
 
 class Links(NamedTuple):
@@ -98,12 +99,14 @@ def sgd_epoch(
         user_bias[u] = steps.user_bias_keep * user_bias[u] + steps.user_bias_rate * error
         item_bias[i] = steps.item_bias_keep * item_bias[i] + steps.item_bias_rate * error
         user_step, item_step, products, k = steps.user_rate * error, steps.item_rate * error, zero(), 0
+        q_of_q, q_of_p = steps.item_keep, item_step
+        if steps.q_sees_new_p:
+            q_of_q, q_of_p = q_of_q + item_step * user_step, item_step * steps.user_keep
         while k < width:
             prefetch(user_factors, coming_p + k)
             prefetch(item_factors, coming_q + k)
-            q = load(item_factors, q_at + k)
-            p = load(user_factors, p_at + k) * steps.user_keep + q * user_step
-            q = q * steps.item_keep + p * item_step
+            p, q = load(user_factors, p_at + k), load(item_factors, q_at + k)
+            p, q = p * steps.user_keep + q * user_step, q * q_of_q + p * q_of_p
             store(user_factors, p_at + k, p)
             store(item_factors, q_at + k, q)
             products = products + p * q

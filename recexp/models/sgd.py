@@ -25,7 +25,7 @@ def make_steps(
     of_items = (frozen, frozen, frozen) if users_only else (bias, factor, link)
     terms = (bias, of_items[0], factor, of_items[1], of_items[2], weight)
     values = [value for rate, reg in terms for value in (rate, 1 - rate * reg)]
-    return Steps(*map(np.float32, [*values, weight[0] * weight[1] * prior]))
+    return Steps._make([*map(np.float32, [*values, weight[0] * weight[1] * prior]), True])
 
 
 def visiting_order(ratings: Ratings, seed: int, by_time: bool) -> np.ndarray:
@@ -102,7 +102,8 @@ class DescentParams(Params):
 
     def steps(self, users_only: bool = False) -> Steps:
         step = (self.learning_rate, self.reg)
-        return make_steps(step, step, users_only=users_only)
+        # Updating q from the new p, as Algorithm 1 does, offsets part of the penalty on popular items.
+        return make_steps(step, step, users_only=users_only)._replace(q_sees_new_p=False)
 
 
 class BiasedMFParams(DescentParams):

@@ -82,8 +82,9 @@ def integrated(r, visits, params, p, q, bu, bi, w, baseline):
             e = r[u, i] - (mu - inside + a[u] @ terms)
             bu[u] -= params["r1"] * (params["lambda1"] * bu[u] - e)
             bi[i] -= params["r1"] * (params["lambda1"] * bi[i] - e)
+            old_p = p[u].copy()
             p[u] -= params["r2"] * (params["lambda2"] * p[u] - e * q[i])
-            q[i] -= params["r2"] * (params["lambda2"] * q[i] - e * p[u])
+            q[i] -= params["r2"] * (params["lambda2"] * q[i] - e * (old_p if params.get("at_once") else p[u]))
             for j in used:
                 w[i][j] -= params["r3"] * (params["lambda3"] * w[i][j] - e * (r[u, j] - baseline[u, j]))
             if "r4" in params:

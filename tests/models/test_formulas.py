@@ -88,7 +88,7 @@ def test_biased_mf_is_algorithm_1_without_neighbours():
     ours, _ = scores("BiasedMF", K=20, epochs=5, learning_rate=0.03, reg=0.1, init_std=0.2)
     order = visiting_order(TRAIN, 0, by_time=False)
     visits = list(zip(TRAIN.user[order], TRAIN.item[order], strict=True))
-    params = {"epochs": 5, "r1": 0.03, "r2": 0.03, "lambda1": 0.1, "lambda2": 0.1}
+    params = {"epochs": 5, "r1": 0.03, "r2": 0.03, "lambda1": 0.1, "lambda2": 0.1, "at_once": True}
     start = (*random_start(20, 0.2), np.zeros(TRAIN.n_users), np.zeros(TRAIN.n_items))
     assert_allclose(ours, oracles.integrated(R, visits, params, *start, [{}] * TRAIN.n_items, None), atol=1e-4)
 
