@@ -10,9 +10,9 @@ import pandas as pd
 
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import Pairs, Ratings
-from recexp.data.splits import SplitSpec, make_fold
+from recexp.data.splits import single_fold
 from recexp.experiment.laboratory import Stage, make_stage
-from recexp.files import atomic_write, write_text
+from recexp.files import write_text
 from recexp.models.base import Model, Size
 from recexp.models.context import Context, alone, one_blas_thread, total_demand
 from recexp.models.decomposition import Matrix, check_rank, decompose, energy
@@ -20,7 +20,7 @@ from recexp.models.knn import KNN
 from recexp.models.neighbour_table import top_neighbours_of
 from recexp.models.sides import Side
 from recexp.models.svd import NSVD, SVDKNN
-from recexp.report.drawing import Drawing, image_bytes, styles
+from recexp.report.drawing import Drawing, save_figure, styles
 from recexp.text import csv_text
 
 _RANKS = (1, 2, 5, 10, 15, 20, 30, 50, 100, 200)
@@ -31,9 +31,7 @@ _MATRICES: tuple[Matrix, ...] = ("original", "filled")
 
 
 def _stage(data: Dataset, fraction: float = 1.0) -> Stage:
-    """The test file, or else a random fifth, with cold pairs kept so that every fraction has the same test."""
-    split = SplitSpec(method="holdout" if data.n_given_train is None else "given", validation=0)
-    fold = make_fold(data, split, 1, fraction)
+    fold = single_fold(data, fraction)
     return make_stage(data.ratings, fold.train, fold.test)
 
 
@@ -125,6 +123,5 @@ def run_study(name: str, data: Dataset, folder: Path) -> pd.DataFrame:
     for curve, look in zip(curves, styles(), strict=False):
         drawing.name(drawing.panels[0].plot(table[swept], table[curve], **look)[0], curve)
     write_text(folder / f"svd_{name}.csv", csv_text(table))
-    with atomic_write(folder / f"svd_{name}.png") as stream:
-        stream.write(image_bytes(drawing.finished()))
+    save_figure(drawing.finished(), folder / f"svd_{name}.png")
     return table

@@ -11,7 +11,6 @@ from recexp.data.table import ReadOptions
 from recexp.data.trust import rater_positions, reach, read_network
 from recexp.errors import InputError
 from recexp.exports import write_table
-from recexp.files import atomic_write
 
 _BAR_WIDTH = 36
 
@@ -85,12 +84,11 @@ def trust(
     if out:
         write_table([network.edges(constant)], out, console.note)
     if plot:
-        from recexp.report.drawing import image_bytes
+        from recexp.report.drawing import save_figure
         from recexp.report.network import network_figure
 
         figure = network_figure(network, rater_positions(network, data)[0] >= 0, data.title)
-        with atomic_write(plot) as stream:
-            stream.write(image_bytes(figure, plot.suffix[1:].lower()))
+        save_figure(figure, plot)
 
 
 def study(name: str, name_or_path: str, changes: list[str] | None, out: Path) -> None:

@@ -105,6 +105,12 @@ def make_fold(data: Dataset, split: SplitSpec, number: int, train_fraction: floa
     return Fold(train, kept, fit, validation, len(test) - len(kept))
 
 
+def single_fold(data: Dataset, train_fraction: float = 1.0) -> Fold:
+    """For work without a spec: the test file, or else a random fifth, with cold pairs kept and no validation."""
+    split = SplitSpec(method="holdout" if data.n_given_train is None else "given", validation=0)
+    return make_fold(data, split, 1, train_fraction)
+
+
 def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.ndarray, np.ndarray]:
     ratings, size = data.ratings, len(data.ratings)
     rows = np.arange(size, dtype=np.int32)

@@ -10,7 +10,7 @@ import pandas as pd
 from recexp.data.columns import EDGES, SMALLEST_EPOCH
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import positions_of, unite_ids
-from recexp.data.splits import SplitSpec, make_fold
+from recexp.data.splits import single_fold
 from recexp.data.table import ReadOptions, read_table
 from recexp.errors import InputError
 
@@ -70,7 +70,7 @@ def reach(network: Network, data: Dataset) -> dict[str, Any]:
     source, target = rater[network.truster[useful]], rater[network.trustee[useful]]
     with_ratings, influenced = int((rater[trusted] >= 0).sum()), len(np.unique(source))
 
-    fold = make_fold(data, SplitSpec(method="holdout" if data.n_given_train is None else "given", validation=0), 1)
+    fold = single_fold(data)
     trusts = csr_array((np.ones(len(source)), (source, target)), (ratings.n_users, ratings.n_users))
     rated = np.sort(ratings.pair_keys()[fold.train])
     informed = 0

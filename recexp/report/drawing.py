@@ -5,11 +5,13 @@ import itertools
 import textwrap
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from recexp.files import atomic_write
 from recexp.text import for_matplotlib
 
 _DPI = 110
@@ -77,3 +79,9 @@ def image_bytes(figure: Figure, form: str = "png") -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(stream, format=form)
     return stream.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Atomically, in the format that the name ends with."""
+    with atomic_write(path) as stream:
+        stream.write(image_bytes(figure, path.suffix[1:].lower()))

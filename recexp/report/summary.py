@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from recexp.experiment.store import LEARNING_CURVES, SUMMARY, SWEEP_FIGURE, Store
-from recexp.files import atomic_write, write_text
+from recexp.files import write_text
 from recexp.report.results import Experiment
 from recexp.text import csv_text
 
@@ -30,11 +30,10 @@ def remove_derived_files(store: Store) -> None:
 
 def write_figures(experiment: Experiment) -> None:
     from recexp.report import figures
-    from recexp.report.drawing import image_bytes
+    from recexp.report.drawing import save_figure
 
     drawn = {SWEEP_FIGURE.format(re.sub(r"\W", "_", key)): figure for key, figure in figures.sweep_figures(experiment)}
     if curves := figures.learning_curves(experiment):
         drawn[LEARNING_CURVES] = curves
     for name, figure in drawn.items():
-        with atomic_write(experiment.store.folder / name) as stream:
-            stream.write(image_bytes(figure))
+        save_figure(figure, experiment.store.folder / name)
