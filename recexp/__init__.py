@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from recexp.errors import DivergedError, InputError
+from recexp.core.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
     from recexp.api import algorithm, compare, load_model, load_ratings, run, save_model

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import recexp
-from recexp.experiment.outcome import errors_of
+from recexp.experiment.record import errors_of
 from scripts.peers import Peers, first_stage
 
 _SAME = 1e-5

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 
 import recexp
-from recexp.experiment.laboratory import Stage
-from recexp.experiment.machine import hardware
-from recexp.experiment.outcome import errors_of
-from recexp.models.context import alone, one_blas_thread, usable_cores
+from recexp.core.machine import hardware, usable_cores
+from recexp.experiment.record import errors_of
+from recexp.experiment.trial import Stage
+from recexp.models.context import alone, one_blas_thread
 from scripts.expected import TABLE_III
 from scripts.peers import SERVER, SPLITS, Peers, dataset, first_stage, peer_environment, peer_python, peer_versions
 

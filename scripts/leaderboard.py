@@ -10,14 +10,14 @@ import pandas as pd
 
 import recexp
 from recexp.data.splits import make_fold
-from recexp.experiment.laboratory import Stage, make_stage
-from recexp.experiment.outcome import errors_of
 from recexp.experiment.plan import Plan
+from recexp.experiment.record import errors_of
 from recexp.experiment.runner import Observer
-from recexp.experiment.spec import load_spec
+from recexp.experiment.spec.load import load_spec
+from recexp.experiment.trial import Stage, make_stage
 from recexp.models.base import nearest_level
 from recexp.models.biases import damped_biases
-from recexp.running import Options, run_spec
+from recexp.workflows.run import Options, run_spec
 from scripts.peers import Peers, dataset_settings, peer_versions
 from scripts.reproduce import CONFIGS
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from recexp.data.dataset import Dataset, DatasetSpec, load_dataset
 from recexp.data.splits import SplitSpec, make_fold
-from recexp.experiment.laboratory import Stage, make_stage
+from recexp.experiment.trial import Stage, make_stage
 
 SERVER = Path(__file__).with_name("peer_models.py")
 PACKAGES = ("scikit-surprise", "cornac", "lenskit", "cmfrec", "myfm")

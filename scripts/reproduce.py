@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 
 from recexp.cli import console
-from recexp.data import catalogue
-from recexp.errors import InputError
+from recexp.core.errors import InputError
+from recexp.data import named
 from recexp.experiment.runner import Observer
-from recexp.experiment.spec import load_spec
+from recexp.experiment.spec.load import load_spec
 from recexp.experiment.store import Store
-from recexp.running import Options, run_spec
+from recexp.workflows.run import Options, run_spec
 from scripts.expected import MOVIETWEETINGS_MAE, PAPER_TEST_PAIRS, RECSYS2014, TABLE_III, THESIS_MAE
 
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -160,9 +160,9 @@ def integrated_paper(out: Path) -> list[str]:
     problems = (
         [] if ranks == list(TABLE_III) and (sweep.rows["status"] == "ok").all() else ["cfmf2_sweep_k is incomplete"]
     )
-    if not (located := catalogue.find("recsys2014")):
+    if not (located := named.find("recsys2014")):
         console.say(
-            f"The recsys2014 files are not in {catalogue.folder_of('recsys2014')}, so Table III is NOT checked. "
+            f"The recsys2014 files are not in {named.folder_of('recsys2014')}, so Table III is NOT checked. "
             "The other claims run on movietweetings-100k."
         )
         changes = {"split.method": "temporal", "split.test": 0.1, "clip": True}

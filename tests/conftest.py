@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from recexp.data import catalogue
+from recexp.data import named
 from recexp.data.dataset import DatasetSpec, load_dataset
 from tests.helpers import random_frame
 
@@ -27,7 +27,7 @@ def real_data(monkeypatch):
     monkeypatch.setenv("RECEXP_DATA_DIR", str(REAL_DATA))
 
     def load(name):
-        if not catalogue.find(name):
+        if not named.find(name):
             pytest.skip(f"needs {name} under RECEXP_DATA_DIR")
         return load_dataset(DatasetSpec.check(name))
 

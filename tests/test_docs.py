@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from recexp.data import catalogue
+from recexp.data import named
 from recexp.models.registry import BUILT_IN, find_algorithm
 from tests.helpers import ROOT, cli, random_frame
 
@@ -22,8 +22,8 @@ def lay_out_files():
     frame[["user", "item"]][:20].to_csv("pairs.csv", index=False)
     frame[["item", "rating"]].drop_duplicates("item")[:5].to_csv("newcomer.csv", index=False)
     frame[["user"]].assign(trustee=frame["user"].shift(7))[7:99].to_csv("retweets.csv", index=False)
-    for name, entry in catalogue.CATALOGUE.items():
-        (folder := catalogue.folder_of(name)).mkdir(parents=True)
+    for name, entry in named.DATASETS.items():
+        (folder := named.folder_of(name)).mkdir(parents=True)
         frame[:1200].to_csv(folder / entry.file, index=False, header=False)
         frame[1200:].to_csv(folder / "test.csv", index=False, header=False)
 

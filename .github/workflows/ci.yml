@@ -23,5 +23,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/recexp
-          key: datasets-${{ hashFiles('recexp/data/catalogue.py') }}
+          key: datasets-${{ hashFiles('recexp/data/named.py') }}
       - run: bash .ci/run

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from recexp import __version__
-from recexp.errors import DivergedError, InputError, RunStoppedError
+from recexp.core.errors import DivergedError, InputError, RunStoppedError
 
 app = typer.Typer(
     help="Run rating-prediction experiments from a YAML spec, and compare their results.",

@@ -5,13 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from recexp.cli import console
-from recexp.exports import write_table
-from recexp.files import write_text
-from recexp.report.comparison import Comparison, Question, compare_contests
+from recexp.core.exports import write_table
+from recexp.core.files import write_text
+from recexp.core.text import csv_text
+from recexp.report.comparison import Comparison, Question, compare_groups
+from recexp.report.experiments import find_experiments, groups_of
 from recexp.report.formats import as_latex, as_markdown, for_terminal
-from recexp.report.results import contests_of, find_experiments
 from recexp.report.tables import tables_of
-from recexp.text import csv_text
 
 
 def compare(
@@ -20,7 +20,7 @@ def compare(
     experiments = find_experiments(paths)
     for path in (report, predictions):
         console.check_output(path, *(file for each in experiments for file in each.store.folder.glob("*.[cj]s*")))
-    comparisons = compare_contests(contests_of(experiments), question)
+    comparisons = compare_groups(groups_of(experiments), question)
     if form == "csv":
         console.print_text(csv_text(pd.concat([_frame(each, with_slices) for each in comparisons])))
         for finding in (finding for each in comparisons for finding in each.findings):

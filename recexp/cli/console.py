@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from recexp.errors import DivergedError, InputError, RunStoppedError
-from recexp.text import visible
+from recexp.core.errors import DivergedError, InputError, RunStoppedError
+from recexp.core.text import visible
 
 output = Console(highlight=False)
 messages = Console(stderr=True, highlight=False)

@@ -9,19 +9,19 @@ from pathlib import Path
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from recexp.cli import console
-from recexp.errors import InputError
-from recexp.experiment import machine
-from recexp.experiment.outcome import Record
+from recexp.core import machine
+from recexp.core.errors import InputError
+from recexp.core.text import as_typed
 from recexp.experiment.plan import Plan, Trial
+from recexp.experiment.record import Record
 from recexp.experiment.runner import Observer, Runner
-from recexp.experiment.spec import Spec, load_spec
-from recexp.experiment.yaml_text import parse_assignments
-from recexp.report.comparison import Question, compare_contests
+from recexp.experiment.spec.load import Spec, load_spec
+from recexp.experiment.spec.yaml_text import parse_assignments
+from recexp.report.comparison import Question, compare_groups
+from recexp.report.experiments import groups_of
 from recexp.report.formats import for_terminal
-from recexp.report.results import contests_of
 from recexp.report.tables import main_table
-from recexp.running import Options, plan_for, run_spec, store_for
-from recexp.text import as_typed
+from recexp.workflows.run import Options, plan_for, run_spec, store_for
 
 _MOST_PROBLEMS_NAMED = 20
 _MOST_CONFIGURATIONS_SHOWN = 60
@@ -92,7 +92,7 @@ def run(spec: Spec, out: Path | None, options: Options) -> int:
     assert finished.experiment
     is_short = sum(entry.budget for entry in spec.entries) * len(spec.fractions) <= _MOST_CONFIGURATIONS_SHOWN
     lists_sweeps = is_short and not any(entry.ranges for entry in spec.entries)
-    for comparison in compare_contests(contests_of([finished.experiment]), Question(None, lists_sweeps, paired=False)):
+    for comparison in compare_groups(groups_of([finished.experiment]), Question(None, lists_sweeps, paired=False)):
         console.output.print(for_terminal(main_table(comparison)))
     counts, folder = observer.counts, finished.experiment.store.folder
     tally = ", ".join(
@@ -127,7 +127,7 @@ def dry_run(spec: Spec, out: Path | None, force: bool) -> None:
 
 def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int | None) -> None:
     from recexp.models.saved import is_model_file, save_model
-    from recexp.winner import fit_winner
+    from recexp.workflows.fit import fit_winner
 
     if path.exists() and not is_model_file(path):
         raise InputError(f"{path} exists and is not a recexp model. Choose another name, or delete it.")

@@ -3,8 +3,8 @@
 from typing import Any, Literal, get_args, get_origin
 
 from recexp.cli import console
-from recexp.data import catalogue
-from recexp.text import as_typed, visible
+from recexp.core.text import as_typed, visible
+from recexp.data import named
 
 _MAIN_PARAMETERS = ("N", "K")
 
@@ -36,11 +36,11 @@ def _summary(model: Any) -> str:
 
 
 def datasets() -> None:
-    for name, entry in catalogue.CATALOGUE.items():
-        located = catalogue.find(name)
+    for name, entry in named.DATASETS.items():
+        located = named.find(name)
         state = "downloaded on first use" if entry.url else "missing; local files only"
         if located:
             state = "present (rebuilt)" if located.is_rebuilt else "present"
-        place = located.path if located else catalogue.folder_of(name)
+        place = located.path if located else named.folder_of(name)
         console.print_text(f"{name}: {state}\n  {visible(place)}\n  {entry.credit}\n")
-    console.print_text(f"{catalogue.SYNTHETIC}: generated from a seed; never stored\n")
+    console.print_text(f"{named.SYNTHETIC}: generated from a seed; never stored\n")

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from recexp.cli import console
 from recexp.cli.reading import dataset_from, dataset_settings, nested, pointing_to_set
+from recexp.core.errors import InputError
+from recexp.core.exports import write_table
 from recexp.data.profile import profile
 from recexp.data.ratings import RARE_BELOW
-from recexp.data.table import ReadOptions
+from recexp.data.read.table import ReadOptions
 from recexp.data.trust import rater_positions, reach, read_network
-from recexp.errors import InputError
-from recexp.exports import write_table
 
 _BAR_WIDTH = 36
 
@@ -92,7 +92,7 @@ def trust(
 
 
 def study(name: str, name_or_path: str, changes: list[str] | None, out: Path) -> None:
-    from recexp.studies import STUDIES, run_study
+    from recexp.workflows.studies import STUDIES, run_study
 
     console.announce_compiling()
     data = dataset_from(name_or_path, dataset_settings(changes))

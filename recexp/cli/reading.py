@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from recexp.core.errors import InputError, SettingError
 from recexp.data.dataset import Dataset, DatasetSpec, dataset_keys, load_dataset
-from recexp.errors import InputError, SettingError
-from recexp.experiment.yaml_text import parse_assignments
+from recexp.experiment.spec.yaml_text import parse_assignments
 
 
 def nested(changes: list[str] | None) -> dict[str, Any]:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from recexp.cli import console
 from recexp.cli.reading import nested, pointing_to_set
-from recexp.data.columns import ONE_USERS_RATINGS, PAIRS, RATINGS
-from recexp.data.table import ReadOptions, Table, read_table
-from recexp.errors import InputError
-from recexp.exports import write_table
+from recexp.core.errors import InputError
+from recexp.core.exports import write_table
+from recexp.data.read.columns import ONE_USERS_RATINGS, PAIRS, RATINGS
+from recexp.data.read.table import ReadOptions, Table, read_table
 from recexp.models.base import Model
 from recexp.models.saved import load_model
 

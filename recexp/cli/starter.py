@@ -8,10 +8,10 @@ from typing import Any
 
 from recexp.cli import console
 from recexp.cli.reading import dataset_from, dataset_settings
+from recexp.core.errors import InputError
+from recexp.core.files import write_text
+from recexp.core.text import visible
 from recexp.data.dataset import Dataset
-from recexp.errors import InputError
-from recexp.files import write_text
-from recexp.text import visible
 
 _FOLDS = 5
 _ONE_FOLD_FROM = 2_000_000

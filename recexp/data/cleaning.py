@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
+from recexp.core.errors import InputError, SettingError
 from recexp.data.ratings import Ratings
-from recexp.data.table import ReadOptions, Table
-from recexp.errors import InputError, SettingError
+from recexp.data.read.table import ReadOptions, Table
 
 _OUTLIER_SPANS = 3
 

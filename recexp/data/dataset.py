@@ -8,16 +8,16 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import Field, model_validator
 
-from recexp.data import catalogue, synthetic
-from recexp.data.catalogue import CATALOGUE, SYNTHETIC
+from recexp.core.errors import SettingError, suggest
+from recexp.core.files import digest
+from recexp.data import named, synthetic
 from recexp.data.cleaning import CleanOptions, clean, k_core
-from recexp.data.columns import RATINGS
+from recexp.data.named import DATASETS, SYNTHETIC
 from recexp.data.ratings import Ratings, concatenate
-from recexp.data.table import read_table
-from recexp.errors import SettingError, suggest
-from recexp.files import digest
+from recexp.data.read.columns import RATINGS
+from recexp.data.read.table import read_table
 
-NAMES = (*CATALOGUE, SYNTHETIC)
+NAMES = (*DATASETS, SYNTHETIC)
 _GENERATOR_KEYS = ("users", "items", "ratings", "seed")
 
 
@@ -42,8 +42,8 @@ class DatasetSpec(CleanOptions):
     def _expand(cls, given: Any) -> Any:
         """A named dataset brings its scale and cleaning."""
         given = dataset_keys(given)
-        if isinstance(given, dict) and isinstance(name := given.get("name"), str) and name in CATALOGUE:
-            return CATALOGUE[name].options | given
+        if isinstance(given, dict) and isinstance(name := given.get("name"), str) and name in DATASETS:
+            return DATASETS[name].options | given
         return given
 
     @model_validator(mode="after")
@@ -66,7 +66,7 @@ class DatasetSpec(CleanOptions):
 
     @property
     def has_test_file(self) -> bool:
-        return self.test_path is not None or (self.name in CATALOGUE and CATALOGUE[self.name].url is None)
+        return self.test_path is not None or (self.name in DATASETS and DATASETS[self.name].url is None)
 
     @property
     def synthetic_size(self) -> tuple[int, int, int]:
@@ -112,7 +112,7 @@ def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
         return Dataset(SYNTHETIC, ratings, how_read=f"synthetic, generated from seed {spec.seed}", notes=notes)
     test_path = folder / Path(spec.test_path).expanduser() if spec.test_path else None
     if spec.name:
-        located = catalogue.fetch(spec.name)
+        located = named.fetch(spec.name)
         title = f"{spec.name} (rebuilt)" if located.is_rebuilt else spec.name
         options = spec.model_copy(update={"member": located.member})
         return read_dataset(title, located.path, test_path or located.test_path, options)

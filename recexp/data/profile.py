@@ -7,7 +7,7 @@ import numpy as np
 
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import RARE_BELOW
-from recexp.data.times import format_time
+from recexp.data.read.times import format_time
 
 _MOST_BARS = 21
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
+from recexp.core.errors import SettingError
+from recexp.core.settings import Settings
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import Ratings, renumbering, stable_order
-from recexp.data.times import NotTimesError, parse_times
-from recexp.errors import SettingError
-from recexp.settings import Settings
+from recexp.data.read.times import NotTimesError, parse_times
 
 KEYS_OF_METHOD = {
     "kfold": {"folds", "shuffle"},

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recexp.data.columns import EDGES, SMALLEST_EPOCH
+from recexp.core.errors import InputError
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import positions_of, unite_ids
+from recexp.data.read.columns import EDGES, SMALLEST_EPOCH
+from recexp.data.read.table import ReadOptions, read_table
 from recexp.data.splits import single_fold
-from recexp.data.table import ReadOptions, read_table
-from recexp.errors import InputError
 
 _TEST_ROWS_PER_BLOCK = 1 << 14
 

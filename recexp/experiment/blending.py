@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from recexp.data.splits import make_fold
-from recexp.experiment.outcome import Outcome, Record
 from recexp.experiment.plan import FoldPlan, Plan, Trial
+from recexp.experiment.record import Outcome, Record
 from recexp.experiment.store import Store
 from recexp.models.base import nearest_level
 from recexp.models.blend import blend_weights

@@ -9,7 +9,7 @@ from typing import Any
 from joblib._dask import DaskDistributedBackend
 
 from recexp import __version__
-from recexp.errors import InputError, RunStoppedError, import_extra
+from recexp.core.errors import InputError, RunStoppedError, import_extra
 
 _CONNECT_SECONDS = 10
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recexp.core.errors import SettingError
+from recexp.core.files import digest
 from recexp.data.dataset import Dataset
 from recexp.data.splits import Fold, make_fold
-from recexp.errors import SettingError
-from recexp.experiment.entries import Entry
-from recexp.experiment.spec import Spec
-from recexp.files import digest
+from recexp.experiment.spec.entries import Entry
+from recexp.experiment.spec.load import Spec
 from recexp.models.base import Model, Size
 from recexp.models.registry import Algorithm
 

@@ -8,11 +8,11 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from recexp.experiment.blending import blend, blend_trials
-from recexp.experiment.laboratory import Laboratory
-from recexp.experiment.outcome import Outcome, Record
 from recexp.experiment.plan import FoldPlan, Plan, Trial
+from recexp.experiment.record import Outcome, Record
 from recexp.experiment.search import search
 from recexp.experiment.store import Store
+from recexp.experiment.trial import TrialRunner
 from recexp.models.context import Demand, one_blas_thread, total_demand
 
 
@@ -40,7 +40,7 @@ class Runner:
     def run(self, jobs: int, at_once: int, scheduler: str | None) -> None:
         """At most `at_once` trials share `jobs` cores."""
         spec = self.plan.spec
-        self._laboratory = Laboratory(self.plan.data, spec.split, spec.select_by, jobs)
+        self._laboratory = TrialRunner(self.plan.data, spec.split, spec.select_by, jobs)
         self._at_once, self._scheduler = at_once, scheduler
         try:
             with one_blas_thread(), self._backend_for(scheduler) as self._backend:
@@ -96,7 +96,7 @@ class Runner:
             self._keep(missing[outcome.trial_id], outcome)
 
 
-def _run(laboratory: Laboratory, trial: Trial, demand: Mapping[Hashable, Demand], may_borrow: bool) -> Outcome:
+def _run(laboratory: TrialRunner, trial: Trial, demand: Mapping[Hashable, Demand], may_borrow: bool) -> Outcome:
     return laboratory.run(trial, demand, may_borrow)
 
 

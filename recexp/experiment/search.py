@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from recexp.experiment.entries import Entry
-from recexp.experiment.outcome import Record
+from recexp.core.files import digest
 from recexp.experiment.plan import FoldPlan, Plan, Trial
-from recexp.files import digest
+from recexp.experiment.record import Record
+from recexp.experiment.spec.entries import Entry
 
 _BATCH = 4
 _RANDOM_TRIALS = 8

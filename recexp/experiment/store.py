@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from recexp.errors import InputError
-from recexp.experiment.outcome import Outcome, Record
-from recexp.files import PARTIAL_SUFFIX, DamagedFileError, read_archive, write_archive, write_text
+from recexp.core.errors import InputError
+from recexp.core.files import PARTIAL_SUFFIX, DamagedFileError, read_archive, write_archive, write_text
+from recexp.experiment.record import Outcome, Record
 
 FORMAT = 1
 KIND = "recexp results"

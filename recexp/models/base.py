@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from recexp.core.errors import DivergedError, InputError
+from recexp.core.settings import Settings
 from recexp.data.ratings import Pairs, Ratings
-from recexp.errors import DivergedError, InputError
 from recexp.models.biases import Biases, damped_biases
 from recexp.models.context import Context, Needs, alone, one_blas_thread
-from recexp.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd

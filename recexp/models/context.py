@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from recexp.core.machine import usable_cores
 from recexp.data.ratings import Pairs
 
 T = TypeVar("T")
@@ -180,9 +181,3 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1)
-
-
-def usable_cores() -> int:
-    from joblib import cpu_count  # it knows about containers' limits
-
-    return int(cpu_count())

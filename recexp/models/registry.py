@@ -9,26 +9,26 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from recexp.errors import SettingError, suggest
-from recexp.files import digest
+from recexp.core.errors import SettingError, suggest
+from recexp.core.files import digest
 from recexp.models.base import Model, Params
 
 BUILT_IN = {
     "Mean": "baselines:Mean",
     "Baseline": "baselines:Baseline",
-    "CF": "cf:CF",
-    "MF-ALS": "als:ALS",
-    "CF_MF1.0": "integrated:FixedWeights",
-    "CF_MF2.0": "integrated:UserWeights",
-    "KNN": "knn:KNN",
-    "CP-KNN": "knn:CPKNN",
-    "NG-KNN": "knn:NGKNN",
-    "CR-KNN": "knn:CRKNN",
-    "NSVD": "svd:NSVD",
-    "SVD-KNN": "svd:SVDKNN",
-    "BiasedMF": "sgd:BiasedMF",
-    "SVD++": "sgd:SVDpp",
-    "BayesMF": "bayes:BayesMF",
+    "CF": "neighbours.cf:CF",
+    "MF-ALS": "factors.als:ALS",
+    "CF_MF1.0": "factors.integrated:FixedWeights",
+    "CF_MF2.0": "factors.integrated:UserWeights",
+    "KNN": "neighbours.knn:KNN",
+    "CP-KNN": "neighbours.knn:CPKNN",
+    "NG-KNN": "neighbours.knn:NGKNN",
+    "CR-KNN": "neighbours.knn:CRKNN",
+    "NSVD": "factors.svd:NSVD",
+    "SVD-KNN": "factors.svd:SVDKNN",
+    "BiasedMF": "factors.sgd:BiasedMF",
+    "SVD++": "factors.sgd:SVDpp",
+    "BayesMF": "bayes.model:BayesMF",
     "Blend": "blend:Blend",
 }
 

@@ -8,19 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from recexp import __version__
+from recexp.core.errors import InputError
+from recexp.core.files import DamagedFileError, read_archive, write_archive
 from recexp.data.ratings import Ratings
-from recexp.errors import InputError
-from recexp.files import DamagedFileError, read_archive, write_archive
 from recexp.kernels.similarity import Rated
 from recexp.models.base import Model
+from recexp.models.bayes.posterior import Posterior, Profiles
+from recexp.models.bayes.time_effects import Calendar
+from recexp.models.bayes.who_rated_what import FeatureMap
 from recexp.models.biases import Biases
 from recexp.models.context import alone
-from recexp.models.decomposition import Decomposition
-from recexp.models.neighbour_table import NeighbourTable
-from recexp.models.posterior import Posterior, Profiles
+from recexp.models.factors.decomposition import Decomposition
+from recexp.models.neighbours.table import NeighbourTable
 from recexp.models.registry import BUILT_IN, find_algorithm, is_built_in
-from recexp.models.time_effects import Calendar
-from recexp.models.who_rated_what import FeatureMap
 
 FORMAT = 1
 _KIND = "recexp model"

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recexp.core.errors import InputError
 from recexp.data.ratings import Pairs, Ratings, positions_of
-from recexp.data.table import as_text
-from recexp.data.times import NotTimesError, parse_times
-from recexp.errors import InputError
+from recexp.data.read.table import as_text
+from recexp.data.read.times import NotTimesError, parse_times
 from recexp.kernels.factors import best_columns
 from recexp.models.base import Model
 

@@ -4,10 +4,10 @@ import json
 import math
 from collections.abc import Iterator
 
-from recexp.report.metrics import Metric
-from recexp.report.results import Contest
-from recexp.report.standings import Row
-from recexp.text import is_number
+from recexp.core.text import is_number
+from recexp.evaluation.metrics import Metric
+from recexp.report.experiments import Group
+from recexp.report.rows import Row
 
 _LARGE_FALLBACK_SHARE = 0.1
 _UNEQUAL_BUDGETS = 3
@@ -16,16 +16,16 @@ _NOTHING_TO_TUNE = ("Mean", "Baseline", "Blend")
 _NAMES_SHOWN = 6
 
 
-def audit(contest: Contest, rows: list[Row], metric: Metric) -> list[str]:
+def audit(group: Group, rows: list[Row], metric: Metric) -> list[str]:
     """`rows` are the standings with one row per label wherever validation can choose."""
     scored = [row for row in rows if row.status == "ok"]
     return [
-        *_unfinished(contest),
-        *_leaked_pairs(contest),
-        *_lost_trials(contest),
+        *_unfinished(group),
+        *_leaked_pairs(group),
+        *_lost_trials(group),
         *_nothing_beats_baseline(scored, metric),
-        *_fallbacks(contest),
-        *(finding for row in scored if row.was_chosen for finding in _at_edge(contest, row)),
+        *_fallbacks(group),
+        *(finding for row in scored if row.was_chosen for finding in _at_edge(group, row)),
         *_still_improving(scored),
         *_unequal_budgets(scored),
     ]
@@ -37,19 +37,19 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _unfinished(contest: Contest) -> Iterator[str]:
-    if names := [each.manifest["name"] for each in contest.experiments if not each.manifest["complete"]]:
+def _unfinished(group: Group) -> Iterator[str]:
+    if names := [each.manifest["name"] for each in group.experiments if not each.manifest["complete"]]:
         yield f"Unfinished: {_listed(names)}. Run the spec again to complete it."
 
 
-def _leaked_pairs(contest: Contest) -> Iterator[str]:
-    if count := sum(fold["test_pairs_in_train"] for fold in contest.folds):
-        yield f"{count:,} of {contest.n_test:,} test pairs are also in training, which flatters models that memorise."
+def _leaked_pairs(group: Group) -> Iterator[str]:
+    if count := sum(fold["test_pairs_in_train"] for fold in group.folds):
+        yield f"{count:,} of {group.n_test:,} test pairs are also in training, which flatters models that memorise."
 
 
-def _lost_trials(contest: Contest) -> Iterator[str]:
+def _lost_trials(group: Group) -> Iterator[str]:
     for status, fix in (("diverged", "Lower the learning rates."), ("failed", "See `note` in results.csv.")):
-        if len(lost := contest.trials[contest.trials["status"] == status]):
+        if len(lost := group.trials[group.trials["status"] == status]):
             yield f"{len(lost):,} trial(s) {status} and are not ranked: {_listed(lost['label'].tolist())}. {fix}"
 
 
@@ -61,18 +61,18 @@ def _nothing_beats_baseline(rows: list[Row], metric: Metric) -> Iterator[str]:
         yield f"Nothing beats Baseline on {metric.title}."
 
 
-def _fallbacks(contest: Contest) -> Iterator[str]:
-    if (share := contest.trials["fallback_share"].mean()) >= _LARGE_FALLBACK_SHARE:
+def _fallbacks(group: Group) -> Iterator[str]:
+    if (share := group.trials["fallback_share"].mean()) >= _LARGE_FALLBACK_SHARE:
         yield (
             f"{share:.0%} of test pairs have an unseen user or item and get the fallback, which shrinks the "
             "differences between models."
         )
 
 
-def _at_edge(contest: Contest, row: Row) -> Iterator[str]:
+def _at_edge(group: Group, row: Row) -> Iterator[str]:
     tried = [json.loads(params) for params in {trial.params for trial in row.tried}]
     chosen = list(row.settings_by_fold().values())
-    entries = contest.experiments[row.tried[0].experiment].spec["algorithms"]
+    entries = group.experiments[row.tried[0].experiment].spec["algorithms"]
     for key in row.varied:
         if not all(is_number(params[key]) for params in tried):
             continue

@@ -1,4 +1,4 @@
-"""A contest, ranked, tested and audited: everything that a table shows, before any formatting."""
+"""A group, ranked, tested and audited: everything that a table shows, before any formatting."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recexp.errors import InputError, suggest
+from recexp.core.errors import InputError, suggest
+from recexp.evaluation.metrics import RANKING, STORED, Metric
+from recexp.evaluation.paired import holm, paired_difference
 from recexp.report.audit import audit
-from recexp.report.metrics import RANKING, STORED, Metric
-from recexp.report.paired import holm, paired_difference
+from recexp.report.experiments import Group
 from recexp.report.predictions import NoPredictionsError, StoredPredictions
-from recexp.report.results import Contest
-from recexp.report.standings import Row, mean_and_deviation, standings
+from recexp.report.rows import Row, mean_and_deviation, standings
 
 _FIGURES = ("gain_over_baseline", "seconds", "difference", "ci_low", "ci_high", "p_holm")
 
@@ -31,7 +31,7 @@ class Question:
 
 @dataclass
 class Comparison:
-    contest: Contest
+    group: Group
     metric: Metric
     rows: list[Row]
     stored: StoredPredictions
@@ -60,12 +60,12 @@ class Comparison:
         measures = [f"{name}{end}" for name in dict.fromkeys((*STORED, self.metric.name)) for end in ("", "_std")]
         ranks, lines = self.ranks, []
         for row in self.rows:
-            line: dict[str, Any] = {"dataset": self.contest.data["title"], "split": self.contest.split_words}
+            line: dict[str, Any] = {"dataset": self.group.data["title"], "split": self.group.split_words}
             line |= {
                 "rank": ranks.get(row),
                 "algorithm": row.algorithm,
                 "label": row.label,
-                "estimate": self.contest.estimate,
+                "estimate": self.group.estimate,
             }
             line |= {"setting": row.setting, "status": row.status, "configurations": row.budget}
             line |= {"preferred_in_folds": row.preferred_in_folds}
@@ -78,27 +78,27 @@ class Comparison:
         return frame
 
 
-def compare_contests(contests: list[Contest], question: Question) -> list[Comparison]:
-    if not contests:
+def compare_groups(groups: list[Group], question: Question) -> list[Comparison]:
+    if not groups:
         raise InputError("no trial has finished yet. Run the spec again.")
-    comparisons = [_compare(contest, question) for contest in contests]
+    comparisons = [_compare(group, question) for group in groups]
     if question.against and not any(comparison.reference for comparison in comparisons):
         names = [_full_name(row) for comparison in comparisons for row in comparison.scored]
         raise InputError(f"--against: no single row is {question.against!r}. {suggest(question.against, names)}")
     return comparisons
 
 
-def _compare(contest: Contest, question: Question) -> Comparison:
-    selected_by = {experiment.spec["select_by"] for experiment in contest.experiments}
+def _compare(group: Group, question: Question) -> Comparison:
+    selected_by = {experiment.spec["select_by"] for experiment in group.experiments}
     name = question.metric or (selected_by.pop() if len(selected_by) == 1 else "mae")
-    metric, stored = Metric(name.lower(), question.cutoff, question.relevant), StoredPredictions(contest)
-    rows = _measured(standings(contest, every_configuration=False), metric, stored)
-    findings = audit(contest, rows, metric)
+    metric, stored = Metric(name.lower(), question.cutoff, question.relevant), StoredPredictions(group)
+    rows = _measured(standings(group, every_configuration=False), metric, stored)
+    findings = audit(group, rows, metric)
     if question.every_configuration:
-        rows = _measured(standings(contest, every_configuration=True), metric, stored)
+        rows = _measured(standings(group, every_configuration=True), metric, stored)
     # Only rows that compete are ordered by their test score; the others keep the spec's order.
     rows.sort(key=lambda r: (0, metric.sign * r.figures[metric.name]) if r.competes and r.status == "ok" else (1, 0))
-    comparison = Comparison(contest, metric, rows, stored, findings)
+    comparison = Comparison(group, metric, rows, stored, findings)
     if question.paired:
         _test_differences(comparison, question.against)
     return comparison
@@ -109,7 +109,7 @@ def _measured(rows: list[Row], metric: Metric, stored: StoredPredictions) -> lis
     for row in scored:
         values = {name: [getattr(trial, name) for trial in row.trials] for name in (*STORED, "seconds")}
         if metric.name == "nmae":
-            spans = [np.ptp(stored.contest.folds[trial.fold - 1]["scale"]) or 1 for trial in row.trials]
+            spans = [np.ptp(stored.group.folds[trial.fold - 1]["scale"]) or 1 for trial in row.trials]
             values["nmae"] = [trial.mae / span for trial, span in zip(row.trials, spans, strict=True)]
         elif metric.name not in STORED:
             values[metric.name] = stored.values(row, metric)

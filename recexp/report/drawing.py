@@ -11,8 +11,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from recexp.files import atomic_write
-from recexp.text import for_matplotlib
+from recexp.core.files import atomic_write
+from recexp.core.text import for_matplotlib
 
 _DPI = 110
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#7F3C8D")

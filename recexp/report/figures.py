@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from recexp.core.text import as_typed, is_number
 from recexp.report.comparison import Comparison
 from recexp.report.drawing import MOST_SERIES, Drawing, short, styles
-from recexp.report.results import Experiment, contests_of
-from recexp.report.standings import standings
-from recexp.text import as_typed, is_number
+from recexp.report.experiments import Experiment, groups_of
+from recexp.report.rows import standings
 
 _MOST_CURVES = 8
 _LOG_RATIO = 50
@@ -120,9 +120,9 @@ def heat_maps(experiment: Experiment) -> Iterator[Figure]:
 
 def learning_curves(experiment: Experiment) -> Figure | None:
     """The first fold of each label's chosen configuration, or of every one where nothing chooses."""
-    contests = contests_of([experiment])
-    contest = max(contests, key=lambda each: each.train_fraction)
-    rows = [row for row in standings(contest, every_configuration=False) if row.trials[0].epochs > 0]
+    groups = groups_of([experiment])
+    group = max(groups, key=lambda each: each.train_fraction)
+    rows = [row for row in standings(group, every_configuration=False) if row.trials[0].epochs > 0]
     rows = rows[:: -(-len(rows) // _MOST_CURVES) or 1]
     records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
     if not records:
@@ -142,7 +142,7 @@ def learning_curves(experiment: Experiment) -> Figure | None:
 
 
 def error_against_time(comparison: Comparison) -> Figure:
-    drawing = Drawing(comparison.contest.title, ("seconds per fit and prediction", comparison.metric.title))
+    drawing = Drawing(comparison.group.title, ("seconds per fit and prediction", comparison.metric.title))
     by_name = defaultdict(list)
     for row in comparison.scored:
         by_name[row.label].append((row.figures["seconds"], row.figures[comparison.metric.name]))

@@ -5,8 +5,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from recexp.core.text import for_latex, for_markdown, visible
 from recexp.report.tables import Table
-from recexp.text import for_latex, for_markdown, visible
 
 _LATEX_LINE = 16  # characters; longer labels wrap
 

@@ -2,23 +2,23 @@
 
 from typing import Any
 
+from recexp.core.text import as_typed
 from recexp.report.comparison import Comparison
-from recexp.report.results import Experiment
-from recexp.text import as_typed
+from recexp.report.experiments import Experiment
 
 
 def methods_paragraph(comparison: Comparison) -> str:
-    contest, data = comparison.contest, comparison.contest.data
+    group, data = comparison.group, comparison.group.data
     sentences = [
         f"We used {data['title']}: {data['ratings']:,} ratings by {data['users']:,} users of {data['items']:,} items.",
         f"In preparing it: {'; '.join(data['notes'])}." if data["notes"] else "",
-        f"The split was {contest.split_words}, giving {contest.n_test:,} test ratings.",
+        f"The split was {group.split_words}, giving {group.n_test:,} test ratings.",
         "Test pairs with an unseen user or item were predicted by a damped bias baseline."
-        if contest.split["cold"] == "keep"
+        if group.split["cold"] == "keep"
         else "",
     ]
-    for experiment in contest.experiments:
-        opening = f"In {experiment.manifest['name']}: " if len(contest.experiments) > 1 else ""
+    for experiment in group.experiments:
+        opening = f"In {experiment.manifest['name']}: " if len(group.experiments) > 1 else ""
         sentences.append(opening + _protocol(experiment))
     if comparison.reference:
         sentences.append(
@@ -26,7 +26,7 @@ def methods_paragraph(comparison: Comparison) -> str:
             "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
             "Holm's correction."
         )
-    manifest = contest.experiments[0].manifest
+    manifest = group.experiments[0].manifest
     hardware, versions = manifest["hardware"], manifest["versions"]
     sentences.append(
         f"Experiments ran with recexp {versions['recexp']} on Python {versions['python']} ({hardware['cpu']}, "

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from recexp.core.errors import import_extra
 from recexp.data.trust import Network
-from recexp.errors import import_extra
 from recexp.report.drawing import short
 
 MOST_NODES = 2000

@@ -6,14 +6,14 @@ from html import escape
 
 from matplotlib.figure import Figure
 
+from recexp.core.text import visible
 from recexp.report import figures
 from recexp.report.comparison import Comparison
 from recexp.report.drawing import image_bytes
+from recexp.report.experiments import Experiment
 from recexp.report.methods import methods_paragraph
 from recexp.report.predictions import NoPredictionsError
-from recexp.report.results import Experiment
 from recexp.report.tables import Table, slice_tables, tables_of
-from recexp.text import visible
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1f23; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
@@ -69,11 +69,11 @@ def report_page(comparisons: list[Comparison]) -> str:
         f"<title>recexp report</title><style>{_STYLE}</style></head><body><h1>recexp report</h1>",
     ]
     if len(comparisons) > 1:
-        links = (f'<li><a href="#c{k}">{_text(each.contest.title)}</a></li>' for k, each in enumerate(comparisons))
+        links = (f'<li><a href="#c{k}">{_text(each.group.title)}</a></li>' for k, each in enumerate(comparisons))
         parts.append(f"<ul>{''.join(links)}</ul>")
     drawn: set[Experiment] = set()
     for position, comparison in enumerate(comparisons):
-        parts.append(f'<h2 id="c{position}">{_text(comparison.contest.data["title"])}</h2>')
+        parts.append(f'<h2 id="c{position}">{_text(comparison.group.data["title"])}</h2>')
         try:
             slices = slice_tables(comparison)
         except NoPredictionsError:
@@ -85,7 +85,7 @@ def report_page(comparisons: list[Comparison]) -> str:
                 "<h3>Error against time</h3>",
                 _image(figures.error_against_time(comparison), "Error against time"),
             ]
-        for experiment in comparison.contest.experiments:
+        for experiment in comparison.group.experiments:
             parts += () if experiment in drawn else _experiment_figures(experiment)
             drawn.add(experiment)
         parts.append(f"<h3>Methods</h3><p>{_text(methods_paragraph(comparison))}</p>")

@@ -1,4 +1,4 @@
-"""A contest's stored per-rating predictions: metrics, slices and export."""
+"""A group's stored per-rating predictions: metrics, slices and export."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recexp.core.errors import InputError
 from recexp.data.ratings import RARE_BELOW
-from recexp.errors import InputError
-from recexp.report.metrics import Metric, Predicted
-from recexp.report.results import Contest
-from recexp.report.standings import Row, Trial
+from recexp.evaluation.metrics import Metric, Predicted
+from recexp.report.experiments import Group
+from recexp.report.rows import Row, Trial
 
 HEAVY_FROM = 100
 SLICES = {"cold": (0, 1), "rare": (1, RARE_BELOW), "middle": (RARE_BELOW, HEAVY_FROM), "heavy": (HEAVY_FROM, np.inf)}
 
 
 class NoPredictionsError(InputError):
-    def __init__(self, contest: Contest, trial: Trial) -> None:
-        folder = contest.experiments[trial.experiment].store.folder
+    def __init__(self, group: Group, trial: Trial) -> None:
+        folder = group.experiments[trial.experiment].store.folder
         super().__init__(
             f"{folder} lacks its per-rating files (trials/ and folds/). Copy them too, or run its spec again."
         )
@@ -27,27 +27,27 @@ class NoPredictionsError(InputError):
 
 @dataclass
 class StoredPredictions:
-    contest: Contest
+    group: Group
     _files: dict[str, tuple[dict[str, Any], dict[str, np.ndarray]]] = field(default_factory=dict)
 
     def _fold_file(self, name: str, trial: Trial) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         if name not in self._files:
-            found = (experiment.store.fold_file(name) for experiment in self.contest.experiments)
+            found = (experiment.store.fold_file(name) for experiment in self.group.experiments)
             if (content := next(filter(None, found), None)) is None:
-                raise NoPredictionsError(self.contest, trial)
+                raise NoPredictionsError(self.group, trial)
             self._files[name] = content
         return self._files[name]
 
     def test_rows(self, trial: Trial) -> dict[str, np.ndarray]:
-        return self._fold_file(self.contest.folds[trial.fold - 1]["digest"], trial)[1]
+        return self._fold_file(self.group.folds[trial.fold - 1]["digest"], trial)[1]
 
     def of(self, trial: Trial) -> Predicted:
-        rows, experiments = self.test_rows(trial), self.contest.experiments
+        rows, experiments = self.test_rows(trial), self.group.experiments
         found = (each.store.load(trial.trial) for each in (experiments[trial.experiment], *experiments))
         if (outcome := next(filter(None, found), None)) is None:
-            raise NoPredictionsError(self.contest, trial)
-        scale = self.contest.folds[trial.fold - 1]["scale"]
-        return Predicted(rows["user"], rows["rating"], outcome.predictions["test"], self.contest.data["users"], scale)
+            raise NoPredictionsError(self.group, trial)
+        scale = self.group.folds[trial.fold - 1]["scale"]
+        return Predicted(rows["user"], rows["rating"], outcome.predictions["test"], self.group.data["users"], scale)
 
     def values(self, row: Row, metric: Metric) -> list[float]:
         return [float(metric.value(*metric.per_user(self.of(trial)).sum(axis=1))) for trial in row.trials]
@@ -75,8 +75,8 @@ class StoredPredictions:
         return pd.DataFrame(lines, columns=["row", "slice", "ratings", "error"])
 
     def export(self, row: Row, trial: Trial) -> pd.DataFrame:
-        ids, test = self._fold_file(self.contest.data["digest"], trial)[0], self.test_rows(trial)
-        columns: dict[str, Any] = {"dataset": self.contest.title, "label": row.label, "params": trial.params}
+        ids, test = self._fold_file(self.group.data["digest"], trial)[0], self.test_rows(trial)
+        columns: dict[str, Any] = {"dataset": self.group.title, "label": row.label, "params": trial.params}
         columns |= {"fold": trial.fold, "seed": trial.seed}
         for side in ("user", "item"):
             columns[side] = pd.Series(np.array(ids[f"{side}_ids"], object)[test[side]], dtype=object)

@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
+from recexp.core.files import write_text
+from recexp.core.text import csv_text
 from recexp.experiment.store import LEARNING_CURVES, SUMMARY, SWEEP_FIGURE, Store
-from recexp.files import write_text
-from recexp.report.results import Experiment
-from recexp.text import csv_text
+from recexp.report.experiments import Experiment
 
 _KEYS = ["algorithm", "label", "N", "K", "params", "train_fraction", "estimate"]
 _MEASURES = ["mae", "rmse", "mse", "val_mae", "val_rmse", "fit_seconds", "predict_seconds", "shared_seconds"]

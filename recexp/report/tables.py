@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recexp.data.ratings import RARE_BELOW
+from recexp.evaluation.metrics import RANKING, Metric
 from recexp.report.comparison import Comparison
-from recexp.report.metrics import RANKING, Metric
 from recexp.report.predictions import HEAVY_FROM, SLICES
-from recexp.report.standings import Row
+from recexp.report.rows import Row
 
 
 @dataclass
@@ -45,7 +45,7 @@ def _named(row: Row) -> str:
 
 
 def main_table(comparison: Comparison) -> Table:
-    contest, metric, ranks = comparison.contest, comparison.metric, comparison.ranks
+    group, metric, ranks = comparison.group, comparison.metric, comparison.ranks
     other = Metric("rmse" if metric.name == "mae" else "mae")
     form, other_form = (f".{_decimals(comparison, each)}f" for each in (metric, other))
     lines = []
@@ -66,7 +66,7 @@ def main_table(comparison: Comparison) -> Table:
     header = ["#" if ranks else "", "Algorithm", "Setting", metric.title, other.title, "Gain", "Time"]
     filled = [k for k in range(len(header)) if any(line[k] for line in lines)]
     return Table(
-        f"{contest.title}: {contest.n_test:,} test ratings",
+        f"{group.title}: {group.n_test:,} test ratings",
         [header[k] for k in filled],
         [[line[k] for k in filled] for line in lines],
         text_columns=sum(k < 3 for k in filled),
@@ -77,27 +77,25 @@ def main_table(comparison: Comparison) -> Table:
 
 
 def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
-    rows, metric, contest = comparison.scored, comparison.metric, comparison.contest
+    rows, metric, group = comparison.scored, comparison.metric, comparison.group
     notes = []
     if any(row.was_chosen for row in rows):
-        notes.append(f"Settings are chosen on validation{' within each fold' * (len(contest.folds) > 1)}.")
+        notes.append(f"Settings are chosen on validation{' within each fold' * (len(group.folds) > 1)}.")
     if any(row.preferred_in_folds for row in rows):
-        notes.append(
-            f"Listed, not ranked; * marks what validation prefers{' in some fold' * (len(contest.folds) > 1)}."
-        )
+        notes.append(f"Listed, not ranked; * marks what validation prefers{' in some fold' * (len(group.folds) > 1)}.")
     if any(not row.competes and row.preferred_in_folds is None for row in rows):
         notes.append("Listed, not ranked: without validation, nothing may pick among configurations.")
     if any(len(row.trials) > 1 for row in rows):
-        several = {"folds": len(contest.folds) > 1, "seeds": any(len(r.trials) > len(contest.folds) for r in rows)}
+        several = {"folds": len(group.folds) > 1, "seeds": any(len(r.trials) > len(group.folds) for r in rows)}
         notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
     if has_gain:
         notes.append("Gain is over Baseline.")
-    if contest.estimate == "median":
+    if group.estimate == "median":
         notes.append("A median lowers MAE by itself: compare it only with medians or rounded predictions.")
     if metric.name in RANKING:
         notes.append("Only each user's test items are ranked, not the catalogue.")
     if metric.name in ("precision", "recall"):
-        notes.append(f"Relevant means a rating of {metric.threshold(contest.folds[0]['scale']):g} or more.")
+        notes.append(f"Relevant means a rating of {metric.threshold(group.folds[0]['scale']):g} or more.")
     if comparison.lacks_predictions:
         notes.append("Paired tests are left out where the per-rating files are missing.")
     return notes

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recexp
-from recexp.data import containers, delimited
 from recexp.data.ratings import canonical_ids
+from recexp.data.read import containers, delimited
 from tests.helpers import INPUTS, frame_of
 
 CLEAN = (INPUTS / "clean.csv").read_text()

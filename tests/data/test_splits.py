@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recexp.core.errors import InputError
 from recexp.data.dataset import Dataset
 from recexp.data.splits import SplitSpec, make_fold
 from recexp.data.synthetic import generate
-from recexp.errors import InputError
 from tests.helpers import frame_of
 
 SEEDS = st.integers(0, 1000)

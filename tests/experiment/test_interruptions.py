@@ -14,7 +14,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import recexp
-from recexp.experiment.laboratory import Laboratory
+from recexp.experiment.trial import TrialRunner
 from tests.helpers import RECEXP, cli, scores_in, write_spec
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
@@ -155,8 +155,8 @@ def test_a_cluster_that_loses_workers_gives_the_same_scores(spec, tmp_path_facto
 def test_the_data_goes_to_a_cluster_once_not_with_each_trial(ratings_file, monkeypatch):
     from distributed import LocalCluster
 
-    sent, pack = [], Laboratory.__reduce__
-    monkeypatch.setattr(Laboratory, "__reduce__", lambda self: sent.append(1) or pack(self))
+    sent, pack = [], TrialRunner.__reduce__
+    monkeypatch.setattr(TrialRunner, "__reduce__", lambda self: sent.append(1) or pack(self))
     spec = {"dataset": str(ratings_file), "algorithms": [{"name": "Baseline", "damping": list(range(10))}]}
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         results = recexp.run(spec, scheduler=cluster.scheduler_address, figures=False)

@@ -10,14 +10,17 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import recexp
-from recexp.errors import RunStoppedError
-from recexp.experiment import machine
-from recexp.experiment.laboratory import Laboratory
+from recexp.core import machine
+from recexp.core.errors import RunStoppedError
 from recexp.experiment.runner import Observer
-from recexp.experiment.spec import load_spec
+from recexp.experiment.spec.load import load_spec
 from recexp.experiment.store import Store
-from recexp.models import knn, neighbour_table, registry, svd
-from recexp.winner import fit_winner
+from recexp.experiment.trial import TrialRunner
+from recexp.models import registry
+from recexp.models.factors import svd
+from recexp.models.neighbours import knn
+from recexp.models.neighbours import table as neighbour_table
+from recexp.workflows.fit import fit_winner
 from tests.helpers import ROOT, SCORES, random_frame, scores_in, write_spec
 
 EVERY_KIND = [
@@ -117,7 +120,7 @@ def test_validation_picks_the_epochs_and_the_refit_uses_all_training_rows(run):
 
 
 def test_only_what_is_missing_runs(run, calls, ratings_file, monkeypatch):
-    ran = calls(Laboratory, "run")
+    ran = calls(TrialRunner, "run")
 
     def count(ranks=(2, 3), **keys):
         ran.clear()
@@ -140,7 +143,7 @@ def test_only_what_is_missing_runs(run, calls, ratings_file, monkeypatch):
 def test_a_search_resumes_and_a_blend_reuses_trials(run, calls):
     search = {"name": "Baseline", "damping": {"low": 0.1, "high": 100, "log": True}}
     run([search | {"trials": 12}, "KNN"])
-    ran = calls(Laboratory, "run")
+    ran = calls(TrialRunner, "run")
     results = run([search | {"trials": 16}, "KNN", "Blend"])
     assert len(ran) == 8
     blend = Store(Path("out")).load(results["trial"].iloc[-1])
@@ -203,14 +206,14 @@ def test_a_full_disk_loses_nothing_that_had_finished(run, calls, monkeypatch, wr
         run(entries)
     saved = len(list(Path("out").glob("trials/*")))
     assert saved == max(writes_left - 5, 0)
-    ran = calls(Laboratory, "run")
+    ran = calls(TrialRunner, "run")
     assert_frame_equal(run(entries)[SCORES], run(entries, "fresh")[SCORES])
     assert len(ran) == 8 - saved + 8
 
 
 def test_a_plugin_is_swept_resumed_and_invalidated_by_an_edit(run, calls):
     source = Path(shutil.copy(ROOT / "examples" / "slope_one.py", "mine.py"))
-    ran, entries = calls(Laboratory, "run"), ["Mean", {"name": "mine.py:SlopeOne", "damping": [1, 1000]}]
+    ran, entries = calls(TrialRunner, "run"), ["Mean", {"name": "mine.py:SlopeOne", "damping": [1, 1000]}]
     run(entries), run(entries)
     assert len(ran) == 6 and recexp.compare("out")[["label", "setting"]].iloc[0].tolist() == [
         "SlopeOne",

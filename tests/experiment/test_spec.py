@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 import recexp
-from recexp.experiment.spec import load_spec
-from recexp.experiment.yaml_text import parse_assignments
+from recexp.experiment.spec.load import load_spec
+from recexp.experiment.spec.yaml_text import parse_assignments
 from tests.helpers import INPUTS, ROOT
 
 START = "dataset: synthetic\nalgorithms:\n"

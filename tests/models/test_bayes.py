@@ -4,7 +4,7 @@ import pytest
 
 import recexp
 from recexp.data.splits import SplitSpec, make_fold
-from recexp.experiment.laboratory import make_stage
+from recexp.experiment.trial import make_stage
 from recexp.models.blend import blend_weights
 
 

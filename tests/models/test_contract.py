@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import recexp
 from recexp.data.ratings import Pairs
-from recexp.experiment.laboratory import make_stage
+from recexp.experiment.trial import make_stage
 from recexp.models.context import alone, one_blas_thread
 from recexp.models.registry import BUILT_IN
 from tests.helpers import all_pairs, random_frame, random_ratings

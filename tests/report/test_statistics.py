@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from recexp.report.metrics import Metric, Predicted
-from recexp.report.paired import holm, paired_difference
+from recexp.evaluation.metrics import Metric, Predicted
+from recexp.evaluation.paired import holm, paired_difference
 
 
 def simulated_differences(metric, users, handicap, runs):

@@ -1,0 +1,1 @@
+"""Errors, files, settings and text: what everything else stands on."""

@@ -1,0 +1,121 @@
+"""The named datasets: where each is stored, and its verified download."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from recexp.core.errors import InputError
+
+SYNTHETIC = "synthetic"
+_GROUPLENS = "https://files.grouplens.org/datasets/movielens"
+_TWEETINGS = "https://raw.githubusercontent.com/sidooms/MovieTweetings/6d2a87ed55cccc16b6ac165f273d014516d9ea2e"
+_BY_GROUPLENS = "GroupLens (Harper and Konstan 2015); research use, no redistribution"
+_BY_TWEETINGS = "MovieTweetings (Dooms, De Pessemier and Martens 2013); MIT"
+_IN_ORDER = {"user": 1, "item": 2, "rating": 3, "timestamp": 4}
+
+
+@dataclass(frozen=True)
+class Named:
+    credit: str
+    file: str
+    options: dict[str, Any] = field(default_factory=dict)
+    url: str | None = None
+    checksum: str | None = None
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class Located:
+    path: Path
+    test_path: Path | None = None
+    member: str | None = None
+    is_rebuilt: bool = False
+
+
+DATASETS = {
+    "ml-100k": Named(
+        _BY_GROUPLENS,
+        "u.data",
+        {"scale": [1, 5], "columns": _IN_ORDER},
+        f"{_GROUPLENS}/ml-100k.zip",
+        "sha256:50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
+        "ml-100k/u.data",
+    ),
+    "ml-1m": Named(
+        _BY_GROUPLENS,
+        "ratings.dat",
+        {"scale": [1, 5], "columns": _IN_ORDER},
+        f"{_GROUPLENS}/ml-1m.zip",
+        "md5:c4d9eecfca2ab87c1945afe126590906",
+        "ml-1m/ratings.dat",
+    ),
+    "movietweetings-10k": Named(
+        _BY_TWEETINGS,
+        "ratings.dat",
+        {"scale": [0, 10], "columns": _IN_ORDER},
+        f"{_TWEETINGS}/snapshots/10K/ratings.dat",
+        "sha256:bf313a3b00f2d58ab6cbceb7f1a5f9b6fe46ae4453856773267b37a3701b105b",
+    ),
+    "movietweetings-100k": Named(
+        _BY_TWEETINGS,
+        "ratings.dat",
+        {"scale": [0, 10], "columns": _IN_ORDER},
+        f"{_TWEETINGS}/snapshots/100K/ratings.dat",
+        "sha256:c0dd868c2632d10002ebc928ddc5345f33adeaa59eca52c2941c26a2c5e36fd6",
+    ),
+    "recsys2014": Named(
+        "MovieTweetings, RecSys Challenge 2014 (Said, Dooms, Loni and Tikk); MIT",
+        "training.csv",
+        {"scale": [0, 10], "out_of_scale": "clip"},
+    ),
+}
+
+
+def folder_of(name: str) -> Path:
+    if root := os.environ.get("RECEXP_DATA_DIR"):
+        return Path(root).expanduser() / name
+    import pooch
+
+    return pooch.os_cache("recexp") / name
+
+
+def find(name: str) -> Located | None:
+    """The dataset's files, if they are on this machine."""
+    entry, folder = DATASETS[name], folder_of(name)
+    if entry.url is None:
+        # The challenge's own files end in .dat; .csv files are a rebuild of them.
+        for suffix in (".dat", ".csv"):
+            train, test = (folder / entry.file).with_suffix(suffix), folder / f"test{suffix}"
+            if train.is_file() and test.is_file():
+                return Located(train, test, is_rebuilt=suffix == ".csv")
+        return None
+    if (folder / entry.file).is_file():
+        return Located(folder / entry.file)
+    archive = folder / PurePosixPath(entry.url).name
+    return Located(archive, member=entry.member) if archive.is_file() else None
+
+
+def fetch(name: str) -> Located:
+    if located := find(name):
+        return located
+    entry, folder = DATASETS[name], folder_of(name)
+    way_out = "To try recexp without it, add `--dataset synthetic`."
+    if entry.url is None:
+        raise InputError(
+            f"{name} has no public download. Put training.dat and test.dat (or training.csv and test.csv) "
+            f"in {folder}. {way_out}"
+        )
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    file = PurePosixPath(entry.url).name
+    try:
+        path = pooch.retrieve(entry.url, entry.checksum, file, folder, downloader=pooch.HTTPDownloader(timeout=20))
+    except (OSError, ValueError) as error:
+        mismatch = isinstance(error, ValueError) and "hash" in str(error)
+        cause = "its checksum is wrong" if mismatch else type(error).__name__
+        raise InputError(
+            f"could not download {name} ({cause}). Get {entry.url} and put it at {folder / file}. {way_out}"
+        ) from error
+    return Located(Path(path), member=entry.member)

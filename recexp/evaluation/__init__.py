@@ -1,0 +1,1 @@
+"""Tasks, metrics, choosing on validation, and paired tests."""

@@ -1,0 +1,1 @@
+"""The YAML spec: read, overridden and checked."""

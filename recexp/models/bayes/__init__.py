@@ -1,0 +1,1 @@
+"""BayesMF and its Gibbs sampler."""

@@ -1,0 +1,242 @@
+"""k nearest neighbours among the rated items, with the thesis' three elements: CP, NG and CR."""
+
+from collections.abc import Hashable
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from recexp.core.errors import SettingError
+from recexp.data.ratings import Pairs, Ratings
+from recexp.kernels import similarity as kinds
+from recexp.kernels.neighbours import average_nearest, make_scratch
+from recexp.kernels.similarity import Measure
+from recexp.models.base import Explanation, Model, Params, Size
+from recexp.models.biases import DAMPING, damped_biases
+from recexp.models.context import Block, Needs
+from recexp.models.neighbours.orientation import Orientation, plain_measure, with_values
+
+_KINDS = {
+    "pearson": kinds.PEARSON,
+    "cosine": kinds.COSINE,
+    "adjusted_cosine": kinds.COSINE,
+    "centred_cosine": kinds.COSINE,
+    "corated_cosine": kinds.CORATED_COSINE,
+    "pearson_baseline": kinds.CORATED_COSINE,
+    "msd": kinds.MSD,
+}
+_BASELINE_SHRINKAGE = 100.0
+_AFTER_RANKING = {"N", "based_on", "estimate", "cr", "cr_threshold"}
+
+
+class NeighbourParams(Params):
+    N: int = Field(30, ge=1, description="neighbours, chosen among those rated")
+    based_on: Literal["item", "user", "both"] = Field("item", description="both averages the two predictions")
+    center: Literal["mean", "none", "zscore", "baseline"] = Field("mean", description="what is averaged")
+    damping: float = Field(DAMPING, ge=0, description="of the biases in `baseline` and `pearson_baseline`")
+    min_neighbours: int = Field(1, ge=1, description="with fewer, the neighbours are ignored")
+    cp: bool = Field(False, description="Cosine-Pearson: select by cosine + weighted Pearson")
+    cp_weight: Literal["pearson", "cosine"] = Field("pearson", description="which of the two weighs ratings")
+    cp_overlap: int = Field(50, ge=1, description="the overlap at which Pearson counts in full")
+    ng: bool = Field(False, description="Neighbour Grade: order by overlap grade first")
+    ng_bounds: Annotated[list[int], Field(min_length=1, max_length=kinds.MAX_GRADES)] = Field(
+        [5, 10, 20, 40], description="the overlaps that start a grade"
+    )
+    cr: bool = Field(False, description="Common Ratings: a non-personal prediction for rare users and items")
+    cr_threshold: int = Field(10, ge=1, description="rare means fewer training ratings than this")
+
+
+class KNNParams(NeighbourParams):
+    similarity: Literal[
+        "pearson", "cosine", "adjusted_cosine", "centred_cosine", "corated_cosine", "msd", "pearson_baseline"
+    ] = Field("pearson", description="the key and weight of a neighbour")
+    shrinkage: Annotated[float, Field(ge=0)] | None = Field(
+        None, description="similarity × (n − 1) / (n − 1 + shrinkage); default 100 for pearson_baseline, else 0"
+    )
+    min_overlap: int = Field(1, ge=1, description="with fewer co-ratings, similarity is 0")
+
+    @model_validator(mode="after")
+    def _cp_has_its_own_similarity(self) -> Self:
+        if self.cp and self.similarity not in ("pearson", "cosine"):
+            raise SettingError("CP is cosine plus Pearson, so `similarity` does not apply. Remove it.", "similarity")
+        return self
+
+
+class NeighbourModel(Model):
+    """Everything but the measure. It learns nothing ahead: neighbours are ranked for the pairs asked."""
+
+    def measure(self, side: Orientation) -> tuple[Measure, np.ndarray]:
+        """How two items compare, and the values that are compared."""
+        raise NotImplementedError
+
+    @property
+    def side_flags(self) -> list[bool]:
+        return {"item": [False], "user": [True], "both": [False, True]}[self.params.based_on]
+
+    @property
+    def sides(self) -> list[Orientation]:
+        return [Orientation(self.train, by_user) for by_user in self.side_flags]
+
+    def needs(self) -> Needs:
+        return {self._ranking_key(by_user): self.params.N for by_user in self.side_flags}
+
+    def _ranking_key(self, by_user: bool) -> Hashable:
+        return "ranking", by_user, self.params.model_dump_json(exclude=_AFTER_RANKING)
+
+    def memory_bytes(self, size: Size) -> int:
+        return super().memory_bytes(size) + 20 * size.ratings
+
+    def learn(self, train: Ratings) -> None:
+        if self.params.center == "baseline" or getattr(self.params, "similarity", "") == "pearson_baseline":
+            self.biases = damped_biases(train, self.params.damping)
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        scores = np.zeros(len(pairs))
+        for side in self.sides:
+            centre, spread = self._centre(side, pairs)
+            average = self._average(side, pairs)
+            scores += np.where(np.isnan(average), self._without_neighbours(centre), centre + spread * average)
+        return self._with_common_ratings(pairs, scores / len(self.side_flags))[0]
+
+    def explain_scores(self, pairs: Pairs) -> Explanation:
+        scores, sides = self.score(pairs), self.sides
+        is_common = self._with_common_ratings(pairs, scores)[1]
+        centre = np.zeros(len(pairs))
+        neighbours: list[list[tuple[str, float]]] = [[] for _ in range(len(pairs))]
+        for side in sides:
+            own_centre, spread = self._centre(side, pairs)
+            used = np.zeros((len(pairs), min(self.params.N, len(side.ids)), 3))
+            found = ~np.isnan(self.rank(side, pairs, [self.params.N], used)[0])
+            centre += np.where(found, own_centre, self._without_neighbours(own_centre)) / len(sides)
+            for row in np.flatnonzero(found & ~is_common):
+                who, weight, deviation = used[row][used[row, :, 1] > 0].T
+                shares = spread[row] * weight * deviation / weight.sum() / len(sides)
+                neighbours[row] += zip(side.ids[who.astype(int)], shares.tolist(), strict=True)
+        centre = np.where(is_common, scores, centre)
+        return Explanation({"baseline": centre, "neighbours": scores - centre}, neighbours=neighbours)
+
+    def _without_neighbours(self, centre: np.ndarray) -> np.ndarray | float:
+        return self.train.mean if self.params.center == "none" else centre
+
+    def _centre(self, side: Orientation, pairs: Pairs | Ratings) -> tuple[np.ndarray, np.ndarray]:
+        """A rating is centre + spread × its deviation."""
+        items, ones = side.items_of(pairs), np.broadcast_to(1.0, len(pairs))
+        match self.params.center:
+            case "none":
+                return np.zeros(len(pairs)), ones
+            case "baseline":
+                return self.biases.predict(pairs), ones
+            case "zscore":
+                squares = np.bincount(side.item, (self.train.value - side.item_means[side.item]) ** 2)
+                spread, overall = np.sqrt(squares / np.diff(side.raters.start)), self.train.value.std() or 1
+                return side.item_means[items], np.where(spread > 1e-9 * overall, spread, overall)[items]
+        return side.item_means[items], ones
+
+    def _average(self, side: Orientation, pairs: Pairs) -> np.ndarray:
+        no_details = np.zeros((0, 0, 3))
+        if self.context.asked is None or pairs is not self.context.asked.known:
+            return self.rank(side, pairs, [self.params.N], no_details)[0]
+        averages, depths = self.context.shared(
+            self._ranking_key(side.by_user), self.params.N, lambda depths: self.rank(side, pairs, depths, no_details)
+        )
+        return averages[depths.index(self.params.N)]
+
+    def rank(self, side: Orientation, pairs: Pairs, depths: list[int], used: np.ndarray) -> np.ndarray:
+        params = self.params
+        measure, values = self.measure(side)
+        if params.cp:
+            weighted_by = kinds.CP_PEARSON_WEIGHT if params.cp_weight == "pearson" else kinds.CP_COSINE_WEIGHT
+            measure = measure._replace(cp=weighted_by, cp_overlap=float(params.cp_overlap), uses_overlap=True)
+        if params.ng:
+            measure = measure._replace(grade_bounds=np.array(params.ng_bounds, float), uses_overlap=True)
+        centre, spread = self._centre(side, self.train)
+        deviation = ((self.train.value - centre) / spread).astype(np.float32).take(side.rated.row)
+        data = (side.grouped_by_item(pairs), with_values(side.raters, values), with_values(side.rated, values))
+        averages = np.full((len(depths), len(pairs)), np.nan, np.float32)
+        capped = np.array([min(depth, len(side.ids)) for depth in depths])
+
+        def rank_block(block: Block) -> None:
+            scratch = make_scratch(len(side.ids))
+            average_nearest(
+                *block,
+                *data,
+                deviation,
+                measure,
+                capped,
+                min(params.min_neighbours, len(side.ids) + 1),
+                scratch,
+                averages,
+                used,
+            )
+
+        self.context.map(rank_block, side.blocks())
+        return averages
+
+    def _with_common_ratings(self, pairs: Pairs, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores after CR, and where it replaced them."""
+        sums, rare_sides = np.zeros(len(pairs)), np.zeros(len(pairs))
+        for by_user in (False, True) if self.params.cr else ():
+            side = Orientation(self.train, by_user)
+            counts, items = np.diff(side.raters.start), side.items_of(pairs)
+            offset = np.bincount(side.item, side.centred_on_users()) / counts
+            is_rare = counts[items] < self.params.cr_threshold
+            sums += is_rare * (side.user_means[side.users_of(pairs)] + offset[items])
+            rare_sides += is_rare
+        return np.where(rare_sides, sums / np.maximum(rare_sides, 1), scores), rare_sides > 0
+
+
+class KNN(NeighbourModel):
+    """The weighted mean deviation of the N nearest among the rated items (or the item's raters)."""
+
+    Params = KNNParams
+
+    def measure(self, side: Orientation) -> tuple[Measure, np.ndarray]:
+        params, values = self.params, self.train.value
+        similarity = "cosine" if params.cp else params.similarity
+        shrinkage = params.shrinkage or 0.0
+        if similarity == "adjusted_cosine":
+            values = side.centred_on_users()
+        elif similarity == "centred_cosine":
+            values = Orientation(self.train, not side.by_user).centred_on_users()
+        elif similarity == "msd":
+            values = values / self.unit
+        elif similarity == "pearson_baseline":
+            values = values - self.biases.predict(self.train)
+            shrinkage = _BASELINE_SHRINKAGE if params.shrinkage is None else shrinkage
+        measure = plain_measure(_KINDS[similarity], len(side.ids))._replace(
+            min_overlap=float(params.min_overlap), shrinkage=float(shrinkage), overlap_offset=1.0
+        )
+        if measure.kind == kinds.COSINE:
+            norm = np.sqrt(np.bincount(side.item, values**2))
+            np.divide(1, norm, out=measure.inverse_norm, where=norm > 0)
+        return measure, values
+
+
+class CPParams(KNNParams):
+    cp: bool = Field(True, description=KNNParams.model_fields["cp"].description)
+
+
+class NGParams(KNNParams):
+    ng: bool = Field(True, description=KNNParams.model_fields["ng"].description)
+
+
+class CRParams(KNNParams):
+    cr: bool = Field(True, description=KNNParams.model_fields["cr"].description)
+
+
+class CPKNN(KNN):
+    """KNN with Cosine-Pearson switched on."""
+
+    name, Params = "CP-KNN", CPParams
+
+
+class NGKNN(KNN):
+    """KNN with Neighbour Grade switched on."""
+
+    name, Params = "NG-KNN", NGParams
+
+
+class CRKNN(KNN):
+    """KNN with Common Ratings switched on."""
+
+    name, Params = "CR-KNN", CRParams

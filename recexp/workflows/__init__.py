@@ -1,0 +1,1 @@
+"""Whole jobs, as the CLI and the Python API both call them."""

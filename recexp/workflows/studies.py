@@ -1,0 +1,127 @@
+"""The thesis' four observations on the SVD. Each study is a table: one column swept, the others its curves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recexp.core.files import write_text
+from recexp.core.text import csv_text
+from recexp.data.dataset import Dataset
+from recexp.data.ratings import Pairs, Ratings
+from recexp.data.splits import single_fold
+from recexp.experiment.trial import Stage, make_stage
+from recexp.models.base import Model, Size
+from recexp.models.context import Context, alone, one_blas_thread, total_demand
+from recexp.models.factors.decomposition import Matrix, check_rank, decompose, energy
+from recexp.models.factors.svd import NSVD, SVDKNN
+from recexp.models.neighbours.knn import KNN
+from recexp.models.neighbours.orientation import Orientation
+from recexp.models.neighbours.table import top_neighbours_of
+from recexp.report.drawing import Drawing, save_figure, styles
+
+_RANKS = (1, 2, 5, 10, 15, 20, 30, 50, 100, 200)
+_FRACTIONS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
+_NEIGHBOURS = 30
+_SAMPLED_ROWS = 500
+_MATRICES: tuple[Matrix, ...] = ("original", "filled")
+
+
+def _stage(data: Dataset, fraction: float = 1.0) -> Stage:
+    fold = single_fold(data, fraction)
+    return make_stage(data.ratings, fold.train, fold.test)
+
+
+def _ranks(train: Ratings) -> list[int]:
+    check_rank(1, Size(train.n_users, train.n_items, len(train)))
+    return [rank for rank in _RANKS if rank < min(train.n_users, train.n_items)]
+
+
+def _mae(model: Model, pairs: Pairs, ratings: np.ndarray) -> float:
+    return float(np.abs(model.predict_pairs(pairs) - ratings).mean())
+
+
+def sparsity(data: Dataset) -> list[dict[str, Any]]:
+    rows = []
+    for fraction in _FRACTIONS:
+        stage = _stage(data, fraction)
+        rank = min(15, _ranks(stage.train)[-1])
+        models = {"KNN cosine": KNN(similarity="cosine"), "NSVD": NSVD(K=rank)}
+        models |= {f"SVD-KNN {matrix}": SVDKNN(K=rank, matrix=matrix) for matrix in _MATRICES}
+        errors = {name: _mae(model.fit(stage.train), stage.asked, stage.answers) for name, model in models.items()}
+        rows.append({"train_fraction": fraction, **errors})
+    return rows
+
+
+def structure(data: Dataset) -> list[dict[str, Any]]:
+    """The share of a row's nearest neighbours by raw cosine that are also its nearest in the latent space."""
+    train = _stage(data).train
+    ranks = _ranks(train)
+    svds = {matrix: decompose(train, matrix, ranks[-1]) for matrix in _MATRICES}
+    rows: list[dict[str, Any]] = [{"K": rank} for rank in ranks]
+    for name, side in (("items", Orientation(train, by_user=False)), ("users", Orientation(train, by_user=True))):
+        original = top_neighbours_of(side, *KNN(similarity="cosine").fit(train).measure(side), _NEIGHBOURS, alone())
+        sample = np.random.default_rng(0).permutation(np.flatnonzero(np.diff(original.start)))[:_SAMPLED_ROWS]
+        for row in rows:
+            for matrix, svd in svds.items():
+                directions, shares = svd.first(row["K"]).directions(side.by_user), []
+                for one in sample:
+                    theirs = original.neighbour[original.start[one] : original.start[one + 1]]
+                    distance = -(directions @ directions[one]).astype(np.float32)
+                    distance[one] = np.inf
+                    nearest = np.argpartition(distance, len(theirs) - 1)[: len(theirs)]
+                    shares.append(len(set(nearest.tolist()) & set(theirs.tolist())) / len(theirs))
+                row[f"{name}, {matrix}"] = float(np.mean(shares))
+    return rows
+
+
+def kept_energy(data: Dataset) -> list[dict[str, Any]]:
+    train = _stage(data).train
+    ranks = _ranks(train)
+    kept = {m: np.cumsum(decompose(train, m, ranks[-1]).strengths ** 2) / (energy(train, m) or 1) for m in _MATRICES}
+    return [{"K": rank, **{matrix: shares[rank - 1] for matrix, shares in kept.items()}} for rank in ranks]
+
+
+def overfitting(data: Dataset) -> list[dict[str, Any]]:
+    stage = _stage(data)
+    train, models = stage.train, [NSVD(K=rank) for rank in _ranks(stage.train)]
+    context, seen = Context(alone().cores, stage.parts), Pairs(train.user, train.item)
+    with stage.parts.serving(total_demand(model.needs() for model in models)):
+        return [
+            {
+                "K": model.fit(train, context).params.K,
+                "NSVD, training": _mae(model, seen, train.value),
+                "NSVD, test": _mae(model, stage.asked, stage.answers),
+            }
+            for model in models
+        ]
+
+
+@dataclass(frozen=True)
+class Study:
+    measure: Callable[[Dataset], list[dict[str, Any]]]
+    y_label: str
+
+
+STUDIES = {
+    "sparsity": Study(sparsity, "test MAE"),
+    "structure": Study(structure, f"overlap of {_NEIGHBOURS} nearest neighbours"),
+    "energy": Study(kept_energy, "share of energy kept"),
+    "overfitting": Study(overfitting, "MAE"),
+}
+
+
+def run_study(name: str, data: Dataset, folder: Path) -> pd.DataFrame:
+    """Write `svd_NAME.csv` and `svd_NAME.png`."""
+    with one_blas_thread():
+        table = pd.DataFrame(STUDIES[name].measure(data))
+    swept, *curves = table.columns
+    drawing = Drawing(f"{data.title}: SVD study, {name}", (swept, STUDIES[name].y_label))
+    for curve, look in zip(curves, styles(), strict=False):
+        drawing.name(drawing.panels[0].plot(table[swept], table[curve], **look)[0], curve)
+    write_text(folder / f"svd_{name}.csv", csv_text(table))
+    save_figure(drawing.finished(), folder / f"svd_{name}.png")
+    return table
