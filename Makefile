@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint reproduce agreement leaderboard bench scale
+.PHONY: install demo test lint reproduce agreement leaderboard bench scale seal
 
 install: $(VENV)/.installed
 
@@ -23,5 +23,5 @@ lint: install
 	$(BIN)/mypy
 
 # Each runs scripts/NAME.py. Pass its options in ARGS: make bench ARGS='--only knn'
-reproduce agreement leaderboard bench scale: install
+reproduce agreement leaderboard bench scale seal: install
 	$(BIN)/python -m scripts.$@ $(ARGS)

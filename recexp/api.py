@@ -15,8 +15,8 @@ from recexp.experiment.spec.load import load_spec
 from recexp.models.base import Model
 from recexp.models.registry import find_algorithm
 from recexp.models.saved import load_model, save_model
-from recexp.report.comparison import Question, compare_groups
-from recexp.report.experiments import find_experiments, groups_of
+from recexp.report.comparison import Question, compare_experiments
+from recexp.report.experiments import find_experiments
 from recexp.workflows.run import Options, run_spec
 
 __all__ = ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model"]
@@ -62,8 +62,9 @@ def compare(
     *paths: str | Path, metric: str | None = None, every_configuration: bool = False, against: str | None = None
 ) -> pd.DataFrame:
     """The table of `recexp compare --format csv`. The audit's findings are in its `attrs["audit"]`."""
-    groups = groups_of(find_experiments(map(Path, paths)))
-    comparisons = compare_groups(groups, Question(metric, every_configuration, against))
+    comparisons = compare_experiments(
+        find_experiments(map(Path, paths)), Question(metric, every_configuration, against)
+    )
     frame = pd.concat([comparison.frame() for comparison in comparisons], ignore_index=True)
     frame.attrs["audit"] = [finding for comparison in comparisons for finding in comparison.findings]
     return frame

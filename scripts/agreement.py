@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 import recexp
-from recexp.experiment.record import errors_of
-from scripts.peers import Peers, first_stage
+from scripts.peers import Peers, errors_of, first_stage
 
 _SAME = 1e-5
 _NEIGHBOURS, _DAMPING = 30, 10
@@ -56,7 +55,7 @@ def main() -> None:
                 model = recexp.algorithm(ours, K=rank, epochs=20, learning_rate=rate, reg=0.02, init_std=0.1, seed=seed)
                 theirs = peers.run(stage, "surprise_model", algorithm=algorithm, random_state=seed)
                 both = (model.fit(stage.train).predict_pairs(stage.asked), theirs.predictions)
-                errors.append([errors_of(each, stage.answers)["rmse"] for each in both])
+                errors.append([errors_of(each, stage)["rmse"] for each in both])
             own, other = np.mean(errors, axis=0)
             failures += own > other + 0.002
             print(f"{ours}: RMSE {own:.4f} against Surprise's {other:.4f}, over ten seeds")

@@ -18,11 +18,20 @@ import pandas as pd
 
 import recexp
 from recexp.core.machine import hardware, usable_cores
-from recexp.experiment.record import errors_of
-from recexp.experiment.trial import Stage
+from recexp.evaluation.task import Stage
 from recexp.models.context import alone, one_blas_thread
 from scripts.expected import TABLE_III
-from scripts.peers import SERVER, SPLITS, Peers, dataset, first_stage, peer_environment, peer_python, peer_versions
+from scripts.peers import (
+    SERVER,
+    SPLITS,
+    Peers,
+    dataset,
+    errors_of,
+    first_stage,
+    peer_environment,
+    peer_python,
+    peer_versions,
+)
 
 EQUAL_RMSE = 0.002
 _ROUNDS, _PATIENCE_SECONDS = 5, 30
@@ -75,7 +84,7 @@ class Track:
         return run
 
     def rmse(self, predictions: np.ndarray) -> float:
-        return errors_of(predictions, self.stage.answers)["rmse"]
+        return errors_of(predictions, self.stage)["rmse"]
 
     def command(self, spec: dict[str, Any], *options: str) -> Contender:
         path, out = self.folder / "spec.yaml", self.folder / "out"

@@ -10,15 +10,14 @@ import pandas as pd
 
 import recexp
 from recexp.data.splits import make_fold
+from recexp.evaluation.task import Stage, make_stage
 from recexp.experiment.plan import Plan
-from recexp.experiment.record import errors_of
 from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_spec
-from recexp.experiment.trial import Stage, make_stage
 from recexp.models.base import nearest_level
 from recexp.models.biases import damped_biases
 from recexp.workflows.run import Options, run_spec
-from scripts.peers import Peers, dataset_settings, peer_versions
+from scripts.peers import Peers, dataset_settings, errors_of, peer_versions
 from scripts.reproduce import CONFIGS
 
 LEADERBOARDS = {
@@ -69,13 +68,11 @@ def peer_rows(plan: Plan, peers: Peers) -> pd.DataFrame:
         fold = make_fold(plan.data, plan.spec.split, planned.number)
         inner, outer = (make_stage(ratings, fold.fit, fold.validation), make_stage(ratings, fold.train, fold.test))
         for label, (model, candidates) in peer_grids(ratings.time is not None).items():
-            errors = [
-                errors_of(peer_predictions(peers, inner, model, each), inner.answers)["rmse"] for each in candidates
-            ]
+            errors = [errors_of(peer_predictions(peers, inner, model, each), inner)["rmse"] for each in candidates]
             chosen = candidates[int(np.argmin(errors))]
             predictions = peer_predictions(peers, outer, model, chosen)
             for estimate, guess in (("mean", predictions), ("rounded", nearest_level(outer.train.levels, predictions))):
-                rows.append({"label": label, "estimate": estimate, **errors_of(guess, outer.answers)})
+                rows.append({"label": label, "estimate": estimate, **errors_of(guess, outer)})
             print(plan.data.title, planned.number, label, chosen, rows[-2], flush=True)
     return pd.DataFrame(rows).groupby(["label", "estimate"], sort=False).mean().reset_index()
 

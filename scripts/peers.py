@@ -14,7 +14,8 @@ import numpy as np
 
 from recexp.data.dataset import Dataset, DatasetSpec, load_dataset
 from recexp.data.splits import SplitSpec, make_fold
-from recexp.experiment.trial import Stage, make_stage
+from recexp.evaluation.rating import RatingTask
+from recexp.evaluation.task import Stage, make_stage
 
 SERVER = Path(__file__).with_name("peer_models.py")
 PACKAGES = ("scikit-surprise", "cornac", "lenskit", "cmfrec", "myfm")
@@ -46,6 +47,10 @@ def first_stage(name: str) -> Stage:
     data = dataset(name)
     fold = make_fold(data, SplitSpec.check(SPLITS[name] | {"cold": "drop", "validation": 0}), 1)
     return make_stage(data.ratings, fold.train, fold.test)
+
+
+def errors_of(predictions: np.ndarray, stage: Stage) -> dict[str, float]:
+    return RatingTask().scores(predictions, stage.held_out, ["mae", "rmse"])
 
 
 def peer_python() -> Path:
@@ -103,7 +108,7 @@ class Peers:
             arrays |= {
                 "test_user": asked.user,
                 "test_item": asked.item,
-                "test_rating": stage.answers[stage.asked.is_known],
+                "test_rating": stage.held_out.rating[stage.asked.is_known],
             }
             arrays |= {} if train.time is None else {"time": train.time, "test_time": asked.time}
             np.savez(path, **arrays)

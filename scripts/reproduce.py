@@ -6,7 +6,6 @@ tolerance around its recorded value, or when a verdict on the sources' own data 
 
 import argparse
 import json
-import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +20,6 @@ from recexp.core.errors import InputError
 from recexp.data import named
 from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_spec
-from recexp.experiment.store import Store
 from recexp.workflows.run import Options, run_spec
 from scripts.expected import MOVIETWEETINGS_MAE, PAPER_TEST_PAIRS, RECSYS2014, TABLE_III, THESIS_MAE
 
@@ -60,10 +58,10 @@ def run(out: Path, *configs: str, dataset: str | None = None, changes: dict[str,
     for config in configs:
         console.note(f"running configs/{config}.yaml" + (f" on {dataset}" if dataset else ""))
         folder = out / (f"{config}_on_{dataset}" if dataset else config)
-        if Store(folder).manifest():
-            shutil.rmtree(folder)
         frames.append(
-            run_spec(load_spec(CONFIGS / f"{config}.yaml", changes, dataset), folder, Options(), Observer()).results
+            run_spec(
+                load_spec(CONFIGS / f"{config}.yaml", changes, dataset), folder, Options(force=True), Observer()
+            ).results
         )
     return Results(pd.concat(frames, ignore_index=True))
 

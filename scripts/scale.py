@@ -107,8 +107,9 @@ def overheads(folder: Path) -> Iterator[Line]:
         return name, first, second
 
     yield line("--help / import typer, rich", quietly(*RECEXP, "--help"), importing("typer, rich"))
-    compare = quietly(*RECEXP, "compare", "results/reference")
-    yield line("compare results/reference / import pandas, scipy.stats", compare, importing("pandas, scipy.stats"))
+    recexp.run("configs/demo.yaml", folder / "demo")
+    compare = quietly(*RECEXP, "compare", folder / "demo")
+    yield line("compare the demo / import pandas, scipy.stats", compare, importing("pandas, scipy.stats"))
     for count in (1000, 10_000):
         sweep = {"name": "Baseline", "damping": list(range(count // 5))}
         recexp.run(

@@ -39,9 +39,9 @@ def write_spec(path="spec.yaml", **keys):
     return Path(path)
 
 
-def cli(*arguments, status=0, **options):
+def cli(*arguments, status=0, program=RECEXP, **options):
     done = subprocess.run(
-        [*RECEXP, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=600, **options
+        [*program, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=600, **options
     )
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ from recexp.models.registry import BUILT_IN, find_algorithm
 from tests.helpers import ROOT, cli, random_frame
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The made-up files would fail the datasets' checksums.
+_TRUST = "from recexp.data import named; named.verified_title = lambda name, _: name"
+TRUSTING = [sys.executable, "-c", f"{_TRUST}; from recexp.cli.app import main; main()"]
 
 
 def lay_out_files():
@@ -41,12 +45,12 @@ def test_examples_run_and_links_lead_somewhere(page):
             exec(code, names)
         elif language == "yaml":
             Path("example.yaml").write_text(code, "utf-8")
-            cli("run", "example.yaml", "--dry-run")
+            cli("run", "example.yaml", "--dry-run", program=TRUSTING)
         for line in code.splitlines() if language == "sh" else ():
             words = shlex.split(line, comments=True)
             # Installing is what CI does, and the cluster has a test of its own.
             if words[:1] == ["recexp"] and "--scheduler" not in words:
-                cli(*(words[1 : words.index(">")] if ">" in words else words[1:]))
+                cli(*(words[1 : words.index(">")] if ">" in words else words[1:]), program=TRUSTING)
 
 
 def test_every_parameter_is_documented():

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from recexp import __version__
-from recexp.core.errors import DivergedError, InputError, RunStoppedError
+from recexp.core.errors import DivergedError, InputError, ModelError, RunStoppedError
 
 app = typer.Typer(
     help="Run rating-prediction experiments from a YAML spec, and compare their results.",
@@ -38,6 +38,7 @@ ReadChanges = Annotated[
     Option("--set", metavar="KEY=VALUE", help="How to read the file: sep=';', encoding=cp1252, columns.user=2."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace a file even if recexp did not write it for this purpose.")]
 Plugin = Annotated[str | None, Option(metavar="FILE.py:Class", help="The plug-in that made the model.")]
 
 
@@ -85,7 +86,7 @@ def compare(
         str | None,
         Option(
             metavar="NAME",
-            help="mae, rmse, mse, nmae, fcp, precision, recall or ndcg. [default: the spec's select_by, mae]",
+            help="Such as rmse or ndcg. [default: the spec's select_by]",
         ),
     ] = None,
     form: Annotated[
@@ -94,18 +95,19 @@ def compare(
     every: Annotated[bool, Option("--all", help="Show every configuration.")] = False,
     against: Annotated[str | None, Option(metavar="LABEL", help="Test against this row, not the best.")] = None,
     slices: Annotated[bool, Option("--slices", help="Add the error on cold, rare and heavy users and items.")] = False,
-    cutoff: Annotated[int, Option(metavar="N", help="For precision, recall and ndcg.")] = 10,
+    cutoff: Annotated[int | None, Option(metavar="N", help="The length of the lists. [default: 10]")] = None,
     relevant: Annotated[
         float | None, Option(metavar="RATING", help="The least relevant rating. [default: 3/4 up the scale]")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")] = None,
     predictions: Annotated[Path | None, Option(metavar="FILE", help="Also export the rows' test predictions.")] = None,
+    force: Force = False,
 ) -> None:
     """Rank stored results, per dataset and split."""
     from recexp.cli import comparing
 
     comparing.compare(
-        paths, comparing.Question(metric, every, against, cutoff, relevant), form, slices, report, predictions
+        paths, comparing.Question(metric, every, against, cutoff, relevant), form, slices, report, predictions, force
     )
 
 
@@ -123,12 +125,13 @@ def inspect(
 def init(
     ratings_file: Annotated[Path, Argument(metavar="RATINGS_FILE")],
     out: Annotated[Path | None, Option(metavar="SPEC.yaml", help="[default: the file's name, with .yaml]")] = None,
+    force: Force = False,
     changes: ReadChanges = None,
 ) -> None:
     """Write a commented spec for a ratings file."""
     from recexp.cli import starter
 
-    starter.init(ratings_file, out, changes)
+    starter.init(ratings_file, out, changes, force)
 
 
 @app.command()
@@ -156,11 +159,12 @@ def fit(
     jobs: Jobs = None,
     dataset: OtherData = None,
     changes: SpecChanges = None,
+    force: Force = False,
 ) -> None:
     """Train what validation prefers on all the data."""
     from recexp.cli import experiments
 
-    experiments.fit(experiments.read_spec(spec, changes, dataset), model, algorithm, out, jobs)
+    experiments.fit(experiments.read_spec(spec, changes, dataset), model, algorithm, out, jobs, force)
 
 
 @app.command()
@@ -171,31 +175,33 @@ def predict(
     explain: Annotated[bool, Option("--explain", help="Add each score's parts and neighbours.")] = False,
     interval: Annotated[float | None, Option(metavar="SHARE", help="Add BayesMF's interval, such as 0.9.")] = None,
     plugin: Plugin = None,
+    force: Force = False,
     changes: ReadChanges = None,
 ) -> None:
     """Predict ratings with a saved model."""
     from recexp.cli import serving
 
-    serving.predict(model, pairs_file, out, explain, interval, plugin, changes)
+    serving.predict(model, pairs_file, out, explain, interval, plugin, changes, force)
 
 
 @app.command()
 def recommend(
     model: ModelFile,
     user: Annotated[list[str] | None, Option(metavar="ID", help="Repeat it for several. [default: all users]")] = None,
-    ratings: Annotated[Path | None, Option(metavar="FILE", help="A new user's item and rating columns.")] = None,
+    ratings: Annotated[Path | None, Option(metavar="FILE", help="One user's new items and ratings.")] = None,
     top: Annotated[int, Option(metavar="N", help="Items per user.")] = 10,
     min_ratings: Annotated[
         int | None, Option(metavar="N", help="Skip items with fewer. [default: 5 to 20, by the data]")
     ] = None,
     out: OutFile = None,
     plugin: Plugin = None,
+    force: Force = False,
     changes: ReadChanges = None,
 ) -> None:
     """Recommend unrated items with a saved model."""
     from recexp.cli import serving
 
-    serving.recommend(model, user, ratings, top, min_ratings, out, plugin, changes)
+    serving.recommend(model, user, ratings, top, min_ratings, out, plugin, changes, force)
 
 
 @app.command()
@@ -212,11 +218,12 @@ def trust(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="columns.truster=1 for the edges, dataset.sep=';' for the ratings."),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Measure how far a trust network reaches the raters."""
     from recexp.cli import ratings
 
-    ratings.trust(edges, dataset, changes, as_json, plot, out, constant)
+    ratings.trust(edges, dataset, changes, as_json, plot, out, constant, force)
 
 
 @app.command()
@@ -225,11 +232,12 @@ def study(
     dataset: Annotated[str, Option(metavar="NAME_OR_PATH")] = "ml-100k",
     out: Annotated[Path, Option(metavar="DIR")] = Path("results/svd_studies"),
     changes: ReadChanges = None,
+    force: Force = False,
 ) -> None:
     """Run the thesis' four studies of the SVD."""
     from recexp.cli import ratings
 
-    ratings.study(name, dataset, changes, out)
+    ratings.study(name, dataset, changes, out, force)
 
 
 def main() -> NoReturn:
@@ -245,7 +253,7 @@ def main() -> NoReturn:
         status = int(end.code or 0)
     except KeyboardInterrupt:
         status = 130
-    except (InputError, OSError, DivergedError, RunStoppedError, MemoryError) as error:
+    except (InputError, OSError, DivergedError, ModelError, RunStoppedError, MemoryError) as error:
         from recexp.cli.console import report_error
 
         status = report_error(error)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -10,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from recexp.core.errors import DivergedError, InputError, RunStoppedError
+from recexp.core.errors import DivergedError, ModelError, RunStoppedError
 from recexp.core.text import visible
 
 output = Console(highlight=False)
@@ -32,6 +31,8 @@ def report_error(error: BaseException) -> int:
         message, status = f"{error}. Finished trials are saved; run the same command to go on.", 1
     elif isinstance(error, DivergedError):
         message, status = f"training diverged: {error}. Lower the learning rates.", 1
+    elif isinstance(error, ModelError):
+        status = 1
     elif isinstance(error, MemoryError):
         message, status = "out of memory. Use fewer ratings, or a smaller K or N.", 1
     elif isinstance(error, OSError):
@@ -56,16 +57,6 @@ def print_text(text: str) -> None:
     """Machine-readable output is UTF-8 whatever the locale."""
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
-
-
-def check_output(path: Path | None, *inputs: Path | None) -> None:
-    """Before the work: an output must not land on a folder or on an input."""
-    if path is None or not path.exists():
-        return
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give a file's name.")
-    if any(each and each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
 
 
 def announce_compiling() -> None:

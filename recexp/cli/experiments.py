@@ -1,5 +1,6 @@
 """`recexp run` and `recexp fit`."""
 
+import shlex
 import signal
 from collections import Counter
 from collections.abc import Iterator
@@ -10,15 +11,14 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from recexp.cli import console
 from recexp.core import machine
-from recexp.core.errors import InputError
 from recexp.core.text import as_typed
 from recexp.experiment.plan import Plan, Trial
 from recexp.experiment.record import Record
 from recexp.experiment.runner import Observer, Runner
 from recexp.experiment.spec.load import Spec, load_spec
 from recexp.experiment.spec.yaml_text import parse_assignments
-from recexp.report.comparison import Question, compare_groups
-from recexp.report.experiments import groups_of
+from recexp.models.registry import blaming
+from recexp.report.comparison import Question, compare_experiments
 from recexp.report.formats import for_terminal
 from recexp.report.tables import main_table
 from recexp.workflows.run import Options, plan_for, run_spec, store_for
@@ -92,20 +92,20 @@ def run(spec: Spec, out: Path | None, options: Options) -> int:
     assert finished.experiment
     is_short = sum(entry.budget for entry in spec.entries) * len(spec.fractions) <= _MOST_CONFIGURATIONS_SHOWN
     lists_sweeps = is_short and not any(entry.ranges for entry in spec.entries)
-    for comparison in compare_groups(groups_of([finished.experiment]), Question(None, lists_sweeps, paired=False)):
+    for comparison in compare_experiments([finished.experiment], Question(None, lists_sweeps, paired=False)):
         console.output.print(for_terminal(main_table(comparison)))
     counts, folder = observer.counts, finished.experiment.store.folder
     tally = ", ".join(
         f"{counts[kind]:,} {kind}" for kind in ("ran", "reused", "diverged", "failed") if counts[kind] or kind == "ran"
     )
-    console.say(f"Trials: {tally}. Next: recexp compare {folder}")
+    console.say(f"Trials: {tally}. Next: recexp compare {shlex.quote(str(folder))}")
     return 1 if counts["failed"] else 0
 
 
 def dry_run(spec: Spec, out: Path | None, force: bool) -> None:
-    store, observer = store_for(spec, out), ConsoleObserver(spec)
+    observer = ConsoleObserver(spec)
     plan = plan_for(spec, observer)
-    stored = Runner(plan, store, Observer(), force).records
+    stored = Runner(plan, store_for(spec, out, plan.data), Observer(), force).records
     trials, done = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for trial in plan.grid_trials:
         trials[key := (trial.label, observer.setting(trial))] += 1
@@ -125,22 +125,19 @@ def dry_run(spec: Spec, out: Path | None, force: bool) -> None:
     plan.trials_that_fit(free)
 
 
-def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int | None) -> None:
-    from recexp.models.saved import is_model_file, save_model
+def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int | None, force: bool) -> None:
+    from recexp.models.saved import model_file, save_model
     from recexp.workflows.fit import fit_winner
 
-    if path.exists() and not is_model_file(path):
-        raise InputError(f"{path} exists and is not a recexp model. Choose another name, or delete it.")
+    model_file(path, force, spec.files)
     with _watched(spec) as observer:
         winner = fit_winner(spec, label, out, jobs, observer)
     model = winner.model
-    save_model(model, path)
+    with blaming(type(model)):
+        save_model(model, path, force=force)
     words = [f"{key}={as_typed(value)}" for key, value in model.params.model_dump(exclude_defaults=True).items()]
     words += [f"{len(model.curve)} epochs"] if model.curve else []
-    words += (
-        []
-        if winner.validation_error is None
-        else [f"validation {spec.select_by.upper()} {winner.validation_error:.4f}"]
-    )
+    if winner.validation_score is not None:
+        words.append(f"validation {spec.select_by.title} {winner.validation_score:.4f}")
     details = f" ({', '.join(words)})" if words else ""
     console.say(f"Saved {winner.label}{details}, trained on all {len(model.train):,} ratings, to {path}")

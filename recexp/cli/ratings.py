@@ -7,6 +7,7 @@ from recexp.cli import console
 from recexp.cli.reading import dataset_from, dataset_settings, nested, pointing_to_set
 from recexp.core.errors import InputError
 from recexp.core.exports import write_table
+from recexp.core.outputs import Output
 from recexp.data.profile import profile
 from recexp.data.ratings import RARE_BELOW
 from recexp.data.read.table import ReadOptions
@@ -52,11 +53,12 @@ def trust(
     plot: Path | None,
     out: Path | None,
     constant: float | None,
+    force: bool,
 ) -> None:
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--plot {plot}: end its name with .png, .svg or .pdf.")
-    for path in (plot, out):
-        console.check_output(path, edges, Path(name_or_path))
+    picture = Output(plot, "a picture of a network", force, (edges, Path(name_or_path))) if plot else None
+    table = Output(out, "a file of trustiness", force, (edges, Path(name_or_path))) if out else None
     settings = nested(changes)
     data = dataset_from(name_or_path, dict(settings.pop("dataset", {})))
     with pointing_to_set():
@@ -81,25 +83,26 @@ def trust(
         console.note(
             "The paper reports 0.1% and 0.5% for the first two; its retweets are not public, so we cannot check that."
         )
-    if out:
-        write_table([network.edges(constant)], out, console.note)
-    if plot:
-        from recexp.report.drawing import save_figure
+    if table:
+        write_table([network.edges(constant)], table, console.note)
+    if picture:
+        from recexp.report.drawing import image_bytes
         from recexp.report.network import network_figure
 
         figure = network_figure(network, rater_positions(network, data)[0] >= 0, data.title)
-        save_figure(figure, plot)
+        picture.write(image_bytes(figure, picture.path.suffix[1:].lower()))
 
 
-def study(name: str, name_or_path: str, changes: list[str] | None, out: Path) -> None:
-    from recexp.workflows.studies import STUDIES, run_study
+def study(name: str, name_or_path: str, changes: list[str] | None, out: Path, force: bool) -> None:
+    from recexp.workflows.studies import STUDIES, run_study, study_files
 
+    files = {each: study_files(each, out, force) for each in (STUDIES if name == "all" else [name])}
     console.announce_compiling()
     data = dataset_from(name_or_path, dataset_settings(changes))
     for note in data.notes:
         console.note(note)
-    for each in STUDIES if name == "all" else [name]:
-        table = run_study(each, data, out)
+    for each, own in files.items():
+        table = run_study(each, data, *own)
         console.print_grid(None, [[f"{data.title}: {each} ({STUDIES[each].y_label})"]])
         lines = [
             (f"{swept:g}", *(f"{value:.4f}" for value in values)) for swept, *values in table.itertuples(index=False)

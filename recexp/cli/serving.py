@@ -9,14 +9,15 @@ from recexp.cli import console
 from recexp.cli.reading import nested, pointing_to_set
 from recexp.core.errors import InputError
 from recexp.core.exports import write_table
+from recexp.core.outputs import Output
 from recexp.data.read.columns import ONE_USERS_RATINGS, PAIRS, RATINGS
 from recexp.data.read.table import ReadOptions, Table, read_table
 from recexp.models.base import Model
+from recexp.models.registry import blaming
 from recexp.models.saved import load_model
 
 
-def _open(path: Path, plugin: str | None, out: Path | None, other_input: Path | None) -> Model:
-    console.check_output(out, path, other_input)
+def _open(path: Path, plugin: str | None) -> Model:
     console.announce_compiling()
     return load_model(path, plugin)
 
@@ -34,15 +35,20 @@ def predict(
     interval: float | None,
     plugin: str | None,
     changes: list[str] | None,
+    force: bool,
 ) -> None:
-    model, options = _open(model_file, plugin, out, pairs_file), ReadOptions.check(nested(changes))
+    output = Output(out, "a file of predictions", force, (model_file, pairs_file)) if out else None
+    model, options = _open(model_file, plugin), ReadOptions.check(nested(changes))
     with pointing_to_set():
         table = read_table(pairs_file, PAIRS, options)
     times = table.times(options.date_format)[0] if model.train.time is not None else None
     for note in table.notes:
         console.note(note)
-    frame = model.predict(_as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval)
-    write_table([frame], out, console.note, echoed=("user", "item"))
+    with blaming(type(model)):
+        frame = model.predict(
+            _as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval
+        )
+    write_table([frame], output, console.note)
     console.note(
         f"{len(frame):,} prediction(s); {frame['fallback'].sum():,} with an unknown user or item got the fallback"
     )
@@ -57,19 +63,24 @@ def recommend(
     out: Path | None,
     plugin: str | None,
     changes: list[str] | None,
+    force: bool,
 ) -> None:
-    model = _open(model_file, plugin, out, ratings_file)
+    output = Output(out, "a file of recommendations", force, (model_file, ratings_file)) if out else None
+    model = _open(model_file, plugin)
     rated = None
     if ratings_file:
         with pointing_to_set():
             name, rated = _new_user(ratings_file, ReadOptions.check(nested(changes)), model.train.scale)
         users = users or name
-    frame = model.recommend(users, top, ratings=rated, min_ratings=min_ratings)
-    write_table([frame], out, console.note)
+    with blaming(type(model)):
+        frame = model.recommend(users, top, ratings=rated, min_ratings=min_ratings)
+    write_table([frame], output, console.note)
     if count := frame.attrs["unknown_users"]:
         console.note(f"{count:,} unknown user(s) got the fallback: the items with the highest bias")
     if count := frame.attrs["unknown_items"]:
         console.note(f"{count:,} rated item(s) that the model does not know were left out")
+    if count := frame.attrs["earlier_ratings"]:
+        console.note(f"the ratings were added to the {count:,} that the model has of this user")
     if frame.attrs["min_ratings"] > 1:
         console.note(f"items with under {frame.attrs['min_ratings']} ratings are not recommended; see --min-ratings")
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from recexp.cli import console
 from recexp.cli.reading import dataset_from, dataset_settings
-from recexp.core.errors import InputError
-from recexp.core.files import write_text
+from recexp.core.outputs import Output
 from recexp.core.text import visible
 from recexp.data.dataset import Dataset
 
@@ -18,11 +17,10 @@ _ONE_FOLD_FROM = 2_000_000
 _NAME_ENDINGS = (".gz", ".zip")
 
 
-def init(ratings_file: Path, out: Path | None, changes: list[str] | None) -> None:
+def init(ratings_file: Path, out: Path | None, changes: list[str] | None, force: bool) -> None:
     inner = ratings_file.with_suffix("") if ratings_file.suffix.lower() in _NAME_ENDINGS else ratings_file
     out = out or Path(f"{inner.stem}.yaml")
-    if out.exists():
-        raise InputError(f"{out} exists. Choose another name with --out, or delete it.")
+    output = Output(out, f"the first spec for {ratings_file}", force, [ratings_file])
     settings = dataset_settings(changes)
     data = dataset_from(os.path.join(os.curdir, ratings_file), settings)  # noqa: PTH118 (never a dataset's name)
     for note in data.notes:
@@ -30,7 +28,7 @@ def init(ratings_file: Path, out: Path | None, changes: list[str] | None) -> Non
     for key, path in {"path": ratings_file, "test_path": settings.pop("test_path", None)}.items():
         if path:
             settings[key] = Path(os.path.relpath(Path(path).resolve(), out.resolve().parent)).as_posix()
-    write_text(out, _spec_text(data, settings))
+    output.write(_spec_text(data, settings).encode())
     console.say(f"Wrote {out}. Next: recexp run {shlex.quote(str(out))}")
 
 

@@ -1,8 +1,10 @@
 """The errors that recexp raises on purpose."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
+from pathlib import PureWindowsPath
 from types import ModuleType
 
 
@@ -22,6 +24,10 @@ class DivergedError(ArithmeticError):
     """Training blew up, so the model has no score."""
 
 
+class ModelError(RuntimeError):
+    """A plug-in failed, or gave what no model may give."""
+
+
 class RunStoppedError(RuntimeError):
     """A run could not go on. What had finished is saved."""
 
@@ -31,6 +37,15 @@ def suggest(word: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     close = get_close_matches(word.lower(), by_lower, n=1)
     return f"Did you mean '{by_lower[close[0]]}'?" if close else f"Choose from: {', '.join(by_lower.values())}."
+
+
+def describe(error: BaseException) -> str:
+    """An error of somebody else's code, with the place that raised it."""
+    if isinstance(error, ModelError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    what = "it called sys.exit()" if isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
+    return f"{what} ({PureWindowsPath(frame.filename).name}, line {frame.lineno})"  # which splits at / too
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

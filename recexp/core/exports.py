@@ -4,14 +4,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pandas as pd
 
 from recexp.core.errors import InputError, import_extra
-from recexp.core.files import atomic_write
+from recexp.core.outputs import Output
 from recexp.core.text import id_as_cell, visible
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -19,27 +18,21 @@ _SHEET_ROWS = 1_048_575
 _ROWS_PER_WRITE = 1 << 18
 
 
-def write_table(
-    frames: Iterable[pd.DataFrame], path: Path | None, note: Callable[[str], None], echoed: tuple[str, ...] = ()
-) -> None:
-    """Write to `path`, or CSV to standard output. `echoed` columns repeat the user's input, and stay exact."""
-    suffix = path.suffix.lower() if path else ".csv"
-    with atomic_write(path) if path else nullcontext(sys.stdout.buffer) as stream:
+def write_table(frames: Iterable[pd.DataFrame], out: Output | None, note: Callable[[str], None]) -> None:
+    """Write to `out`, or CSV to standard output."""
+    suffix = out.path.suffix.lower() if out else ".csv"
+    with out.writing() if out else nullcontext(sys.stdout.buffer) as stream:
         if suffix == ".xlsx":
             _write_workbook(pd.concat(frames), stream)
         elif suffix in (".parquet", ".pq"):
             import_extra("pyarrow", "parquet", "Writing Parquet")
-            pd.concat(frames).to_parquet(stream, index=False)
+            stream.write(pd.concat(frames).to_parquet(index=False))
         else:
-            _write_csv(frames, stream, note, echoed, to_terminal=not path and sys.stdout.isatty())
+            _write_csv(frames, stream, note, to_terminal=not out and sys.stdout.isatty())
 
 
 def _write_csv(
-    frames: Iterable[pd.DataFrame],
-    stream: IO[bytes],
-    note: Callable[[str], None],
-    echoed: tuple[str, ...],
-    to_terminal: bool,
+    frames: Iterable[pd.DataFrame], stream: IO[bytes], note: Callable[[str], None], to_terminal: bool
 ) -> None:
     formulas: set[str] = set()
 
@@ -52,7 +45,7 @@ def _write_csv(
         for value in distinct.tolist():
             if (guarded := id_as_cell(value)) != value:
                 formulas.add(name)
-            text = str(value if name in echoed else guarded)
+            text = str(guarded)
             text = visible(text) if to_terminal else text
             texts.append('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text)
         return np.array([*texts, ""], object)[codes].tolist()
@@ -63,10 +56,8 @@ def _write_csv(
         for first in range(0, len(frame), _ROWS_PER_WRITE):
             columns = [cells(name, column) for name, column in frame.iloc[first : first + _ROWS_PER_WRITE].items()]
             stream.write(("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode())
-    if formulas - set(echoed):
+    if formulas:
         note("text that a spreadsheet would run as a formula got a leading '; .xlsx and .parquet keep it exact")
-    elif formulas:
-        note("some ids look like spreadsheet formulas and are kept as typed; for a spreadsheet, use --out FILE.xlsx")
 
 
 def _write_workbook(frame: pd.DataFrame, stream: IO[bytes]) -> None:

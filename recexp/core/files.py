@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+
+from recexp.core.errors import InputError
 
 PARTIAL_SUFFIX = ".recexp-partial"
 _HEADER = "header.json"
@@ -22,18 +25,35 @@ class DamagedFileError(Exception):
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    """Replace the content only: a link still leads to the file, its mode stays, and a pipe is written into."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as stream:
+            yield stream
+        return
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as stream:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_replaceable(path: Path) -> None:
+    """Windows lets nobody replace a file that a spreadsheet has open, and says so even for a rename to itself."""
+    try:
+        if path.is_file():
+            path.replace(path)
+    except PermissionError as error:
+        raise InputError(f"{path} cannot be replaced. Close it if it is open, or check its permissions.") from error
 
 
 def write_text(path: Path, text: str) -> None:
@@ -58,7 +78,8 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             for name in archive.namelist():
                 if name != _HEADER:
                     with archive.open(name) as member:
-                        arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
+                        array = np.lib.format.read_array(member, allow_pickle=False)
+                        arrays[name.removesuffix(".npy")] = np.asarray(array, order="C")
                         if member.read(1):
                             raise ValueError(f"{name} is longer than its array")
     except Exception as error:  # a flipped byte can surface as almost any error of zipfile, zlib or numpy
@@ -76,3 +97,15 @@ def digest(*parts: Any) -> str:
         else:
             state.update(json.dumps(part, sort_keys=True).encode())
     return state.hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def source_digest(*patterns: str) -> str:
+    """Of those files of this package. Read as text, so that a checkout's line ends do not count."""
+    package = Path(__file__).parent.parent
+    paths = sorted((path.relative_to(package).as_posix(), path) for each in patterns for path in package.glob(each))
+    return digest([(name, path.read_text("utf-8")) for name, path in paths])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _LABEL_AS_FORMULA = re.compile(r"'*\s*[=+\-@]")
 # `@ann` and `-x7` are common ids and compute nothing, so they stay exactly as typed.
 _ID_AS_FORMULA = re.compile(r"\s*(=|[+\-@].*[(|!+*/&^=])", re.DOTALL)
@@ -26,11 +26,13 @@ def is_number(value: Any) -> bool:
 
 
 def as_typed(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:g}" if is_number(value) else json.dumps(value)
+    if isinstance(value, str):
+        return value
+    return f"{value:g}" if isinstance(value, float) else json.dumps(value)
 
 
 def visible(text: Any) -> str:
-    """Control characters spelled out, so that they cannot steer a terminal or break a line."""
+    """Control characters spelled out, so that they cannot steer a terminal, or break a line or a workbook."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 

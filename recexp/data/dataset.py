@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import Field, model_validator
 
+from recexp.core import machine
 from recexp.core.errors import SettingError, suggest
 from recexp.core.files import digest
 from recexp.data import named, synthetic
@@ -18,6 +19,7 @@ from recexp.data.read.columns import RATINGS
 from recexp.data.read.table import read_table
 
 NAMES = (*DATASETS, SYNTHETIC)
+BYTES_PER_RATING = 150  # the dataset, and a fold's training rows grouped both ways, with and without validation
 _GENERATOR_KEYS = ("users", "items", "ratings", "seed")
 
 
@@ -68,6 +70,9 @@ class DatasetSpec(CleanOptions):
     def has_test_file(self) -> bool:
         return self.test_path is not None or (self.name in DATASETS and DATASETS[self.name].url is None)
 
+    def files(self, folder: Path = Path()) -> list[Path]:
+        return [folder / Path(path).expanduser() for path in (self.path, self.test_path) if path]
+
     @property
     def synthetic_size(self) -> tuple[int, int, int]:
         ratings = self.ratings or (
@@ -106,6 +111,7 @@ class Dataset:
 def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
     """Load the dataset; relative paths start at `folder`."""
     if spec.name == SYNTHETIC:
+        _check_memory(*spec.synthetic_size)
         made = synthetic.generate(*spec.synthetic_size, spec.seed)
         notes: list[str] = []
         ratings = _filter(made, spec, notes)
@@ -113,14 +119,22 @@ def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
     test_path = folder / Path(spec.test_path).expanduser() if spec.test_path else None
     if spec.name:
         located = named.fetch(spec.name)
-        title = f"{spec.name} (rebuilt)" if located.is_rebuilt else spec.name
         options = spec.model_copy(update={"member": located.member})
-        return read_dataset(title, located.path, test_path or located.test_path, options)
+        return read_dataset(
+            named.verified_title(spec.name, located), located.path, test_path or located.test_path, options
+        )
     path = folder / Path(spec.path or "").expanduser()
     if not path.exists():
         hint = "Check the path" if path.suffix else f"{suggest(path.name, NAMES)} Or give a file's path"
         raise SettingError(f"no such file or named dataset: {path}. {hint}.", "path")
     return read_dataset(path.name, path, test_path, spec)
+
+
+def _check_memory(users: int, items: int, ratings: int) -> None:
+    needed, free = BYTES_PER_RATING * (ratings + users + items), machine.free_bytes()
+    if needed > free:
+        problem = f"so many ratings need about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free."
+        raise SettingError(f"{problem} Lower `ratings`.", "ratings")
 
 
 def read_dataset(title: str, origin: Path | pd.DataFrame, test: Path | None, options: CleanOptions) -> Dataset:

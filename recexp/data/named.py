@@ -1,5 +1,6 @@
 """The named datasets: where each is stored, and its verified download."""
 
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,8 @@ class Named:
     url: str | None = None
     checksum: str | None = None
     member: str | None = None
+    member_checksum: str | None = None
+    rows: tuple[int, ...] = ()  # of the training and the test file, where no download gives a digest
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ DATASETS = {
         f"{_GROUPLENS}/ml-100k.zip",
         "sha256:50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
         "ml-100k/u.data",
+        "sha256:06416e597f82b7342361e41163890c81036900f418ad91315590814211dca490",
     ),
     "ml-1m": Named(
         _BY_GROUPLENS,
@@ -49,6 +53,7 @@ DATASETS = {
         f"{_GROUPLENS}/ml-1m.zip",
         "md5:c4d9eecfca2ab87c1945afe126590906",
         "ml-1m/ratings.dat",
+        "sha256:506d64ca44484487c11dc2d9a28de5c54948213e6b96285e298afe28d6ea4e0f",
     ),
     "movietweetings-10k": Named(
         _BY_TWEETINGS,
@@ -68,6 +73,7 @@ DATASETS = {
         "MovieTweetings, RecSys Challenge 2014 (Said, Dooms, Loni and Tikk); MIT",
         "training.csv",
         {"scale": [0, 10], "out_of_scale": "clip"},
+        rows=(170_285, 21_285),
     ),
 }
 
@@ -119,3 +125,26 @@ def fetch(name: str) -> Located:
             f"could not download {name} ({cause}). Get {entry.url} and put it at {folder / file}. {way_out}"
         ) from error
     return Located(Path(path), member=entry.member)
+
+
+def verified_title(name: str, located: Located) -> str:
+    """What tables may call these files. Whoever put them there, other data never passes under the name."""
+    entry = DATASETS[name]
+    if not entry.checksum:
+        paths = (path for path in (located.path, located.test_path) if path)
+        counts = tuple(len(path.read_bytes().strip().splitlines()) - 1 for path in paths)
+        if counts != entry.rows:
+            return f"not {name} ({counts[0]:,} + {counts[1]:,} rows for its {entry.rows[0]:,} + {entry.rows[1]:,})"
+        return f"{name} (rebuilt)" if located.is_rebuilt else name
+    content = located.path.read_bytes()
+    if located.member:
+        method, expected = entry.checksum.split(":")
+    else:  # a text file, whose line ends git or an editor may have changed
+        method, expected = (entry.member_checksum or entry.checksum).split(":")
+        content = content.replace(b"\r\n", b"\n")
+    if hashlib.new(method, content).hexdigest() != expected:
+        raise InputError(
+            f"{located.path} is not {name}: its checksum differs, so it is cut short, edited or another file. "
+            "Move it away to download the dataset, or give its path to use it as it is."
+        )
+    return name

@@ -33,7 +33,7 @@ class SplitSpec(Settings):
     n: int = Field(default=1, ge=1)
     pick: Literal["last", "random"] = "last"
     validation: float = Field(default=0.1, ge=0, lt=1)
-    train_fraction: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)] = [1.0]  # noqa: RUF012
+    train_fraction: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)] = [1.0]
     cold: Literal["keep", "drop"] = "keep"
     seed: int = Field(default=0, ge=0)
 
@@ -66,6 +66,23 @@ class SplitSpec(Settings):
     @property
     def n_folds(self) -> int:
         return self.folds if self.method == "kfold" else 1
+
+    @property
+    def words(self) -> str:
+        match self.method:
+            case "kfold":
+                words = f"{self.folds} {'random' if self.shuffle else 'consecutive'} folds"
+            case "holdout":
+                words = f"a random {self.test * 100:g}% held out"
+            case "temporal" if self.test_from is not None:
+                words = f"test from {self.test_from}" + (f" until {self.test_until}" if self.test_until else "")
+            case "temporal":
+                words = f"the last {self.test * 100:g}% by time held out"
+            case "leave_out":
+                words = f"each user's {self.pick} {self.n} held out"
+            case _:
+                words = "the given split"
+        return words + (", cold pairs dropped" if self.cold == "drop" else "")
 
     def resolved(self) -> dict[str, Any]:
         """The settings that apply to the method."""

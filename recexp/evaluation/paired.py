@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recexp.evaluation.metrics import Metric
+from recexp.evaluation.task import Metric
 
 LEVEL = 0.05
 

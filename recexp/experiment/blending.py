@@ -1,15 +1,16 @@
 """Blend trials, made from the stored predictions of trials that already ran."""
 
-import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 
 import numpy as np
 
 from recexp.data.splits import make_fold
-from recexp.experiment.plan import FoldPlan, Plan, Trial
-from recexp.experiment.record import Outcome, Record
+from recexp.evaluation.task import held_out_rows
+from recexp.experiment.plan import FoldPlan, Plan, Trial, preferred
+from recexp.experiment.record import Member, Outcome, Record, failure
 from recexp.experiment.store import Store
 from recexp.models.base import nearest_level
 from recexp.models.blend import blend_weights
@@ -19,34 +20,32 @@ def blend_trials(
     plan: Plan, finished: Iterable[Trial], records: Mapping[str, Record]
 ) -> Iterator[tuple[Trial, list[Trial]]]:
     """Each blend trial with its members: per label, what that fold's validation prefers."""
-    runs: dict[tuple[str, FoldPlan], dict[str, dict[int, Trial]]] = defaultdict(lambda: defaultdict(dict))
+    runs: dict[tuple[str, FoldPlan, str], list[Trial]] = defaultdict(list)
     for trial in finished:
-        runs[trial.label, trial.fold][json.dumps(trial.params)][trial.seed] = trial
+        runs[trial.label, trial.fold, trial.estimate].append(trial)
 
-    def preference(by_seed: dict[int, Trial]) -> tuple[bool, bool, float]:
-        error = float(np.mean([records[t.id].validation_error(plan.spec.select_by) for t in by_seed.values()]))
+    def best_of(label: str, fold: FoldPlan) -> list[Trial]:
         # An average of means is a mean; medians come in only where a label has nothing else.
-        return error == np.inf, next(iter(by_seed.values())).params["estimate"] != "mean", error
+        mean, median = (preferred(runs[label, fold, each], records, plan.spec.select_by) for each in ("mean", "median"))
+        return mean or median
 
     for entry in (entry for entry in plan.spec.entries if entry.is_blend):
-        for params in entry.grid():
+        for params, fold in product(entry.grid(), plan.folds):
             labels = plan.spec.members_of(params["of"])
-            for fold in plan.folds:
-                best = [min(runs[label, fold].values(), key=preference) for label in labels]
-                usable = [by_seed for by_seed in best if not preference(by_seed)[0]]
-                for position, seed in enumerate(plan.spec.seeds):
-                    members = [by_seed[seed] for by_seed in usable]
-                    identity = [(member.label, member.id) for member in members]
-                    yield plan.trials(entry, params | {"of": labels}, fold, identity)[position], members
+            best = [trial for label in labels for trial in best_of(label, fold)]
+            for position, seed in enumerate(plan.spec.seeds):
+                members = [trial for trial in best if trial.seed == seed]
+                identity = [(member.label, member.id) for member in members]
+                yield plan.trials(entry, params | {"of": labels}, fold, identity)[position], members
 
 
 def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outcome:
     outcomes = [outcome for member in members if (outcome := store.load(member.id))]
     if not outcomes or len(outcomes) < len(members):
-        return Outcome(trial.id, Record("failed", "no member has a result"))
+        return failure(trial.id, "no member has a result")
     ratings = plan.data.ratings.value
     fold = make_fold(plan.data, plan.spec.split, trial.fold.number, trial.fold.train_fraction)
-    validation, test = (np.column_stack([o.predictions[rows] for o in outcomes]) for rows in ("validation", "test"))
+    validation, test = (np.column_stack([o.answers[rows] for o in outcomes]) for rows in ("validation", "test"))
     answers = ratings[fold.validation]
     weights = blend_weights(validation, answers)
     began = time.perf_counter()  # after the first solve, which imports SciPy's optimisers
@@ -57,20 +56,22 @@ def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outco
             validation[other::2], answers[other::2]
         )
     for rows, seen in (("test", fold.train), ("validation", fold.fit)):
-        if trial.params["estimate"] == "median":
+        if trial.estimate == "median":
             predictions[rows] = nearest_level(np.unique(ratings[seen]), predictions[rows])
         predictions[rows] = predictions[rows].astype(np.float32)
 
     used = [outcome.record for outcome, weight in zip(outcomes, weights, strict=True) if weight]
     record = Record(
+        status="ok",
         fallback_share=used[0].fallback_share,
         fit_seconds=time.perf_counter() - began,
         predict_seconds=sum(member.predict_seconds or 0 for member in used),
         shared_seconds=sum((member.fit_seconds or 0) + (member.shared_seconds or 0) for member in used),
-        members=[
-            {"label": m.label, "trial": m.id, "weight": w} for m, w in zip(members, weights.tolist(), strict=True)
-        ],
+        members=[Member(label=m.label, trial=m.id, weight=w) for m, w in zip(members, weights.tolist(), strict=True)],
     )
-    record.score_validation(predictions["validation"], answers)
-    record.score_test(predictions["test"], ratings[fold.test])
+    task, everything, scale = plan.spec.task, plan.data.ratings, trial.fold.scale
+    record.validation = task.scores(
+        predictions["validation"], held_out_rows(everything, fold.validation, scale), task.selecting
+    )
+    record.test = task.scores(predictions["test"], held_out_rows(everything, fold.test, scale), task.stored)
     return Outcome(trial.id, record, predictions)

@@ -1,5 +1,8 @@
 """What a spec asks for on its data: folds, trials and their identities. Nothing here reads or writes files."""
 
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,8 +11,11 @@ import numpy as np
 
 from recexp.core.errors import SettingError
 from recexp.core.files import digest
-from recexp.data.dataset import Dataset
+from recexp.data.dataset import BYTES_PER_RATING, Dataset
 from recexp.data.splits import Fold, make_fold
+from recexp.evaluation.choice import choose
+from recexp.evaluation.task import Metric
+from recexp.experiment.record import Record
 from recexp.experiment.spec.entries import Entry
 from recexp.experiment.spec.load import Spec
 from recexp.models.base import Model, Size
@@ -17,7 +23,6 @@ from recexp.models.registry import Algorithm
 
 # Raise it when a change outside the algorithms, such as to the fallback, alters scores.
 _PROTOCOL_REVISION = 1
-_BYTES_PER_RATING = 150  # the dataset, and a fold's training rows grouped both ways, with and without validation
 
 
 class FoldPlan(NamedTuple):
@@ -28,6 +33,8 @@ class FoldPlan(NamedTuple):
     n_train: int
     n_test: int
     n_validation: int
+    n_test_users: int
+    n_validation_users: int
     cold_dropped: int
     test_pairs_in_train: int
     scale: tuple[float, float]
@@ -45,6 +52,18 @@ class Trial:
     clip: bool
     position: int  # of its entry in the spec
 
+    @property
+    def estimate(self) -> str:
+        return self.params.get("estimate", "mean")
+
+    @property
+    def configuration(self) -> str:
+        return json.dumps(self.params)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return {"params": json.loads(self.configuration), "fold": self.fold.number, "seed": self.seed}
+
     def model(self) -> Model:
         return self.algorithm.model(seed=self.seed, clip=self.clip, **self.params)
 
@@ -58,7 +77,7 @@ class Plan:
     def trials(self, entry: Entry, params: dict[str, Any], fold: FoldPlan, depends_on: Any = None) -> list[Trial]:
         """One configuration on one fold, once per seed."""
         spec = self.spec
-        setting = (self.data.digest, fold.digest, fold.validation_digest, fold.scale, spec.clip, spec.select_by)
+        setting = (self.data.digest, fold.digest, fold.validation_digest, fold.scale, spec.clip, spec.select_by.name)
         what = (_PROTOCOL_REVISION, setting, entry.name, entry.algorithm.revision, params, depends_on)
         return [
             Trial(digest(what, seed), entry.algorithm, entry.label, params, fold, seed, spec.clip, entry.position)
@@ -77,7 +96,7 @@ class Plan:
 
     @property
     def data_bytes(self) -> int:
-        return _BYTES_PER_RATING * len(self.data.ratings)
+        return BYTES_PER_RATING * len(self.data.ratings)
 
     @cached_property
     def largest_trial(self) -> tuple[int, Entry]:
@@ -123,7 +142,7 @@ def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPl
         repeated = int(np.isin(keys[fold.test], keys[fold.train]).sum())
     values = None if ratings.declared_scale else ratings.value[fold.train]
     scale = ratings.scale if values is None else (float(values.min()), float(values.max()))
-    users, items = (int(np.count_nonzero(np.bincount(side[fold.fit]))) for side in (ratings.user, ratings.item))
+    users, items = (_distinct(side[fold.fit]) for side in (ratings.user, ratings.item))
     return FoldPlan(
         number,
         fraction,
@@ -132,8 +151,23 @@ def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPl
         len(fold.train),
         len(fold.test),
         len(fold.validation),
+        _distinct(ratings.user[fold.test]),
+        _distinct(ratings.user[fold.validation]),
         fold.cold_dropped,
         repeated,
         scale,
         Size(users, items, len(fold.fit), len(ratings.levels)),
     )
+
+
+def _distinct(positions: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(positions)))
+
+
+def preferred(trials: Iterable[Trial], records: Mapping[str, Record], metric: Metric) -> list[Trial]:
+    """Of one label's trials in one fold, the seeds of the configuration that validation prefers."""
+    listed, losses = list(trials), defaultdict[str, dict[int, float]](dict)
+    for trial in listed:
+        losses[trial.configuration][trial.seed] = records[trial.id].loss(metric)
+    best = choose(losses)
+    return list({trial.seed: trial for trial in listed if trial.configuration == best}.values())

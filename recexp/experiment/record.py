@@ -1,53 +1,56 @@
 """What a finished trial leaves behind."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from recexp.evaluation.task import Metric
 
 
-@dataclass
-class Record:
-    """A trial's figures. Its predictions are stored beside them."""
+class Stored(BaseModel):
+    """Something that is read back from a results folder, and checked on the way."""
 
-    status: str = "ok"
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+
+class Member(Stored):
+    label: str
+    trial: str
+    weight: float
+
+
+class Record(Stored):
+    """A trial's figures. Its answers are stored beside them."""
+
+    status: Literal["ok", "diverged", "failed"]
     message: str = ""
-    mae: float | None = None
-    rmse: float | None = None
-    mse: float | None = None
-    val_mae: float | None = None
-    val_rmse: float | None = None
+    test: dict[str, float] = {}  # scores by metric name
+    validation: dict[str, float] = {}
     epochs: int | None = None
     still_improving: bool = False
     fallback_share: float | None = None
     fit_seconds: float | None = None
     predict_seconds: float | None = None
     shared_seconds: float | None = None
-    training_curve: list[float] = field(default_factory=list)
-    validation_curve: list[float] = field(default_factory=list)
-    members: list[dict[str, Any]] = field(default_factory=list)  # of a blend: label, trial and weight
+    training_curve: list[float] = []
+    validation_curve: list[float] = []
+    members: list[Member] = []  # of a blend
 
-    def score_test(self, predictions: np.ndarray, ratings: np.ndarray) -> None:
-        errors = errors_of(predictions, ratings)
-        self.mae, self.rmse, self.mse = errors["mae"], errors["rmse"], errors["rmse"] ** 2
-
-    def score_validation(self, predictions: np.ndarray, ratings: np.ndarray) -> None:
-        errors = errors_of(predictions, ratings)
-        self.val_mae, self.val_rmse = errors["mae"], errors["rmse"]
-
-    def validation_error(self, select_by: str) -> float:
-        """Infinite for a trial that may not be chosen."""
-        error = getattr(self, f"val_{select_by}")
-        return error if self.status == "ok" and error is not None else np.inf
+    def loss(self, metric: Metric) -> float:
+        """On validation. Infinite for a trial that may not be chosen."""
+        is_usable = self.status == "ok" and metric.name in self.validation
+        return metric.sign * self.validation[metric.name] if is_usable else math.inf
 
 
 @dataclass
 class Outcome:
     trial_id: str
     record: Record
-    predictions: dict[str, np.ndarray] = field(default_factory=dict)  # "test" and "validation", as float32
+    answers: dict[str, np.ndarray] = field(default_factory=dict)  # for "test" and "validation"
 
 
-def errors_of(predictions: np.ndarray, ratings: np.ndarray) -> dict[str, float]:
-    errors = predictions - ratings
-    return {"mae": float(np.abs(errors).mean()), "rmse": float(np.sqrt(np.square(errors).mean()))}
+def failure(trial_id: str, message: str) -> Outcome:
+    return Outcome(trial_id, Record(status="failed", message=message))

@@ -1,9 +1,8 @@
-"""Run whatever a plan still lacks, through joblib: on this machine's threads, or on a Dask cluster."""
+"""Run whatever a plan still lacks. joblib schedules the trials; each runs in a thread, a process or on Dask."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from joblib import Parallel, delayed
 
@@ -13,6 +12,7 @@ from recexp.experiment.record import Outcome, Record
 from recexp.experiment.search import search
 from recexp.experiment.store import Store
 from recexp.experiment.trial import TrialRunner
+from recexp.experiment.workers import Workers
 from recexp.models.context import Demand, one_blas_thread, total_demand
 
 
@@ -37,67 +37,76 @@ class Runner:
         for trial in self.trials:
             self._recall(trial)
 
-    def run(self, jobs: int, at_once: int, scheduler: str | None) -> None:
+    @contextmanager
+    def working(self, jobs: int, at_once: int, scheduler: str | None = None) -> Iterator[None]:
         """At most `at_once` trials share `jobs` cores."""
         spec = self.plan.spec
-        self._laboratory = TrialRunner(self.plan.data, spec.split, spec.select_by, jobs)
-        self._at_once, self._scheduler = at_once, scheduler
-        try:
-            with one_blas_thread(), self._backend_for(scheduler) as self._backend:
-                self._execute(self.trials)
-                search(self.plan, self._add_and_execute, self.records)
-                for trial, members in list(blend_trials(self.plan, self.trials, self.records)):
-                    self.trials.append(trial)
-                    if not self._recall(trial):
-                        self._keep(trial, blend(self.plan, self.store, trial, members))
-        finally:
-            self._laboratory.cores.stopped = True  # after Ctrl-C, threads leave at their next epoch or block
+        self._local = TrialRunner(self.plan.data, spec.split, spec.task, spec.select_by.name, jobs)
+        workers = Workers(self._local)
+        self._run, self._at_once, self._is_remote = workers.run, min(at_once, jobs), bool(scheduler)
+        with ExitStack() as stack:
+            stack.enter_context(one_blas_thread())
+            if scheduler:
+                from recexp.experiment.cluster import on_cluster
 
-    def _backend_for(self, scheduler: str | None) -> AbstractContextManager[Any]:
-        if not scheduler:
-            return nullcontext("threading")
-        from recexp.experiment.cluster import cluster_backend
+                self._run, self._at_once = stack.enter_context(on_cluster(scheduler, workers))
+            # Even one job gets a pool of threads, so that the main thread is free to answer Ctrl-C.
+            pool = {"n_jobs": max(self._at_once, 2), "pre_dispatch": self._at_once, "batch_size": 1}
+            self._parallel = stack.enter_context(Parallel(backend="threading", return_as="generator_unordered", **pool))
+            stack.callback(workers.close)
+            yield
 
-        return cluster_backend(scheduler, self._laboratory)
+    def run(self) -> None:
+        self.execute(self.trials)
+        search(self.plan, self._add_and_execute, self.records)
+        for trial, members in list(blend_trials(self.plan, self.trials, self.records)):
+            self.trials.append(trial)
+            if not self._recall(trial):
+                self._keep(trial, blend(self.plan, self.store, trial, members))
 
-    def _recall(self, trial: Trial) -> bool:
-        if trial.id not in self.records and not self.force and (stored := self.store.load(trial.id)):
-            self.records[trial.id] = stored.record
-            self.observer.finished(trial, stored.record, was_stored=True)
-        return trial.id in self.records
-
-    def _keep(self, trial: Trial, outcome: Outcome) -> None:
-        if outcome.record.status != "failed":  # a failure may be the machine's, so it is tried again next time
-            about = {"experiment": self.plan.spec.name, "algorithm": trial.algorithm.model.name, "params": trial.params}
-            self.store.save(outcome, about | {"fold": trial.fold.number, "seed": trial.seed})
-        self.records[trial.id] = outcome.record
-        self.observer.finished(trial, outcome.record, was_stored=False)
+    def execute(self, trials: Sequence[Trial]) -> None:
+        """Leave a record of each, from the store or from running it."""
+        missing = {trial.id: trial for trial in trials if not self._recall(trial)}
+        if not missing:
+            return
+        threads = 1
+        if not self._is_remote:
+            # A fit is split only among cores that would stay idle throughout, which keeps a sweep's times comparable.
+            threads = self._local.cores // min(self._at_once, len(missing))
+            for trial in missing.values():
+                self._local.rehearse(trial)
+        calls = (delayed(self._run)(*job, threads) for job in _in_running_order(list(missing.values())))
+        for outcome in self._parallel(calls):
+            self._keep(missing[outcome.trial_id], outcome)
 
     def _add_and_execute(self, trials: Sequence[Trial]) -> None:
         self.trials += trials
-        self._execute([trial for trial in trials if not self._recall(trial)])
+        self.execute(trials)
 
-    def _execute(self, trials: Sequence[Trial]) -> None:
-        missing = {trial.id: trial for trial in trials if trial.id not in self.records}
-        if not missing:
-            return
-        laboratory, cores = self._laboratory, self._laboratory.cores.count
-        at_once = min(self._at_once, cores, len(missing))
-        if not self._scheduler:
-            for trial in missing.values():
-                laboratory.rehearse(trial)
-        # Trials borrow cores only if some would stay idle throughout, which keeps a sweep's times comparable.
-        may_borrow = at_once < cores and not self._scheduler
-        calls = (delayed(_run)(laboratory, *job, may_borrow) for job in _in_running_order(list(missing.values())))
-        laboratory.admit(at_once)
-        # Even one job gets a pool of threads, so that the main thread is free to answer Ctrl-C.
-        parallel = Parallel(max(at_once, 2), self._backend, return_as="generator_unordered", batch_size=1)
-        for outcome in parallel(calls):
-            self._keep(missing[outcome.trial_id], outcome)
+    def _recall(self, trial: Trial) -> bool:
+        if trial.id not in self.records and not self.force:
+            stored = self.store.load(trial.id, trial.about)
+            if stored and self._is_whole(stored, trial.fold):
+                self.records[trial.id] = stored.record
+                self.observer.finished(trial, stored.record, was_stored=True)
+        return trial.id in self.records
 
+    def _is_whole(self, outcome: Outcome, fold: FoldPlan) -> bool:
+        task, record, n_items = self.plan.spec.task, outcome.record, self.plan.data.ratings.n_items
+        parts = [("test", record.test, task.stored, fold.n_test, fold.n_test_users)]
+        if fold.n_validation:
+            parts.append(("validation", record.validation, task.selecting, fold.n_validation, fold.n_validation_users))
+        return record.status == "diverged" or all(
+            scores.keys() >= set(names) and task.is_answer(outcome.answers.get(part), rows, users, n_items)
+            for part, scores, names, rows, users in parts
+        )
 
-def _run(laboratory: TrialRunner, trial: Trial, demand: Mapping[Hashable, Demand], may_borrow: bool) -> Outcome:
-    return laboratory.run(trial, demand, may_borrow)
+    def _keep(self, trial: Trial, outcome: Outcome) -> None:
+        if outcome.record.status != "failed":  # a failure may be the machine's, so it is tried again next time
+            names = {"experiment": self.plan.spec.name, "algorithm": trial.algorithm.model.name}
+            self.store.save(outcome, names | trial.about)
+        self.records[trial.id] = outcome.record
+        self.observer.finished(trial, outcome.record, was_stored=False)
 
 
 def _in_running_order(trials: list[Trial]) -> Iterator[tuple[Trial, dict[Hashable, Demand]]]:
@@ -106,7 +115,7 @@ def _in_running_order(trials: list[Trial]) -> Iterator[tuple[Trial, dict[Hashabl
     for trial in trials:
         by_fold[trial.fold].append(trial)
     for in_fold in by_fold.values():
-        needs = {trial.id: trial.model().needs() for trial in in_fold}
+        needs = {trial.id: {} if trial.algorithm.is_plugin else trial.model().needs() for trial in in_fold}
         demand = total_demand(needs.values())
         first_use = {key: place for place, key in enumerate(demand)}
         for trial in sorted(in_fold, key=lambda trial: [first_use[key] for key in needs[trial.id]]):

@@ -7,9 +7,8 @@ same trials, whatever the number of jobs, and finds the finished ones in the sto
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from recexp.core.files import digest
+from recexp.evaluation.choice import mean_loss
 from recexp.experiment.plan import FoldPlan, Plan, Trial
 from recexp.experiment.record import Record
 from recexp.experiment.spec.entries import Entry
@@ -38,8 +37,7 @@ def search(plan: Plan, execute: Callable[[Sequence[Trial]], None], records: Mapp
                     batch.append((study, question, plan.trials(entry, _suggest(entry, question), fold)))
             execute([trial for _, _, trials in batch for trial in trials])
             for study, question, trials in batch:
-                errors = [records[trial.id].validation_error(plan.spec.select_by) for trial in trials]
-                study.tell(question, float(f"{np.mean(errors):.9g}"))
+                study.tell(question, mean_loss(records[trial.id].loss(plan.spec.select_by) for trial in trials))
     finally:
         optuna.logging.set_verbosity(verbosity)
 

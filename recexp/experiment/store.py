@@ -1,117 +1,181 @@
-"""An experiment's folder. Every file in it is written atomically, by one run at a time."""
+"""An experiment's folder. Every file in it is written atomically, by one run at a time, and checked when read."""
 
 import json
-import sqlite3
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from recexp.core.errors import InputError
 from recexp.core.files import PARTIAL_SUFFIX, DamagedFileError, read_archive, write_archive, write_text
+from recexp.core.layout import Array, floats, positions
+from recexp.evaluation.task import HeldOut
+from recexp.experiment import migrations
+from recexp.experiment.manifest import FORMAT, KIND, DataFacts, FoldFacts, Manifest
 from recexp.experiment.record import Outcome, Record
 
-FORMAT = 1
-KIND = "recexp results"
 MANIFEST, RESULTS, SUMMARY = "manifest.json", "results.csv", "summary.csv"
-LEARNING_CURVES, SWEEP_FIGURE = "learning_curves.png", "error_and_time_vs_{}.png"
-_OWN_NAMES = (MANIFEST, RESULTS, SUMMARY, LEARNING_CURVES, SWEEP_FIGURE.format("*"), "trials", "folds")
 _LOCK = ".recexp-lock"
+_ARCHIVE = "[0-9a-f]" * 20 + ".npz"
+_DAMAGE = (DamagedFileError, ValueError, LookupError, TypeError, AttributeError)
+
+
+class DamagedManifestError(InputError):
+    pass
+
+
+class TestRows(NamedTuple):
+    held_out: HeldOut
+    user_training_ratings: np.ndarray  # how many each user has, as far as 65,535
+    item_training_ratings: np.ndarray
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
 
-    def manifest(self) -> dict[str, Any] | None:
-        """None if the folder has no manifest of ours."""
+    def manifest(self) -> Manifest | None:
+        """None if the folder has none of ours. A damaged one, or a lost one beside our trials, is refused."""
         try:
-            manifest = json.loads((self.folder / MANIFEST).read_bytes())
+            if (content := self._manifest_content()) is not None:
+                is_old = content["format"] == 1
+                return Manifest.model_validate(migrations.manifest_from_1(content, self.folder) if is_old else content)
+            if any(self._archives()):
+                raise DamagedFileError
+        except _DAMAGE as error:
+            if type(error) is InputError:
+                raise
+            raise DamagedManifestError(
+                f"{self.folder / MANIFEST}: missing or damaged. Run its spec again; the trials are reused."
+            ) from error
+        return None
+
+    def _manifest_content(self) -> dict[str, Any] | None:
+        try:
+            content = json.loads((self.folder / MANIFEST).read_bytes())
         except (OSError, ValueError):
             return None
-        if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
+        if not isinstance(content, dict) or content.get("kind") != KIND:
             return None
-        if manifest["format"] > FORMAT:
-            raise InputError(
-                f"{self.folder}: written in format {manifest['format']} by a newer recexp. Upgrade recexp."
-            )
-        return manifest
+        if isinstance(content.get("format"), int) and content["format"] > FORMAT:
+            raise InputError(f"{self.folder}: written in format {content['format']} by a newer recexp. Upgrade recexp.")
+        return content
 
-    def write_manifest(self, content: Mapping[str, Any]) -> None:
-        manifest = {"kind": KIND, "format": FORMAT, **content}
-        write_text(self.folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
+    def _archives(self) -> Iterator[Path]:
+        for part in ("trials", "folds"):
+            yield from (self.folder / part).glob(_ARCHIVE)
+
+    def usable_manifest(self) -> Manifest | None:
+        """For a run, which writes a damaged one anew."""
+        try:
+            return self.manifest()
+        except DamagedManifestError:
+            return None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        content = manifest.model_dump() | {"format": FORMAT}
+        write_text(self.folder / MANIFEST, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
     def check_owner(self, name: str, spec_file: Path | None) -> None:
         """Refuse a folder that another experiment or program wrote. `spec_file` is what gave the name."""
         fix = "Choose another folder with --out, or another `name`."
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file. {fix}")
-        owner = self.manifest() or self._owner_by_trials()
+        manifest = self.usable_manifest()
+        owner = manifest.name if manifest else self._owner_by_remains(name)
         if owner is None:
-            for taken in (path for pattern in _OWN_NAMES for path in self.folder.glob(pattern)):
-                raise InputError(f"{self.folder} holds {taken.name}, which is not recexp's to overwrite. {fix}")
-        elif owner["name"] != name:
-            raise InputError(f"{self.folder} holds the results of another experiment, {owner['name']!r}. {fix}")
-        elif spec_file and owner.get("spec_file"):
-            other = (self.folder.resolve() / owner["spec_file"]).resolve()
+            for taken in (MANIFEST, RESULTS, SUMMARY, "trials", "folds"):
+                if (self.folder / taken).exists():
+                    raise InputError(f"{self.folder} holds {taken}, which is not recexp's to overwrite. {fix}")
+        elif owner != name:
+            raise InputError(f"{self.folder} holds the results of another experiment, {owner!r}. {fix}")
+        elif spec_file and manifest and manifest.spec_file:
+            other = (self.folder.resolve() / manifest.spec_file).resolve()
             if other.is_file() and other.read_bytes() != spec_file.read_bytes():
                 raise InputError(f"{self.folder} holds the results of another experiment, {other}. {fix}")
 
-    def _owner_by_trials(self) -> dict[str, Any] | None:
+    def _owner_by_remains(self, default: str) -> str | None:
         """With a damaged manifest, the trials still say whose folder it is."""
-        for path in self.folder.glob("trials/*.npz"):
+        for path in self._archives():
             if (stored := self._read(path)) and "experiment" in stored[0]:
-                return {"name": stored[0]["experiment"]}
-        return None
+                return stored[0]["experiment"]
+        return default if any(self._archives()) or self._manifest_content() else None
 
     @contextmanager
     def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """SQLite serves as a portable file lock, which the system releases however the process ends."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        """The system releases the lock however the process ends."""
+        lock = FileLock(self.folder / _LOCK)
         try:
-            connection = sqlite3.connect(self.folder / _LOCK, timeout=0, isolation_level=None)
-        except sqlite3.Error as error:
-            raise InputError(f"cannot write to {self.folder}. Choose another folder with --out.") from error
-        with closing(connection):
-            if not self._try_lock(connection):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
                 on_wait()
-                while not self._try_lock(connection):
-                    time.sleep(0.1)
+                lock.acquire()
+        except OSError as error:
+            raise InputError(f"cannot write to {self.folder}: {error.strerror}. Choose another with --out.") from error
+        try:
             for folder in (self.folder, self.folder / "trials", self.folder / "folds"):
                 for left_by_a_kill in folder.glob(f".*{PARTIAL_SUFFIX}"):
                     left_by_a_kill.unlink()
             yield
+        finally:
+            lock.release()
 
-    def _try_lock(self, connection: sqlite3.Connection) -> bool:
-        try:
-            connection.execute("PRAGMA journal_mode = OFF")
-            connection.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise InputError(f"cannot lock {self.folder / _LOCK}: {error}. Delete it, or use --out.") from error
-            return False
-        return True
+    def trial_path(self, trial_id: str) -> Path:
+        return self.folder / "trials" / f"{trial_id}.npz"
+
+    def fold_path(self, digest: str) -> Path:
+        return self.folder / "folds" / f"{digest}.npz"
 
     def save(self, outcome: Outcome, about: Mapping[str, Any]) -> None:
         """`about` says what the trial was, so that its file can be understood alone."""
-        header = {**about, "record": vars(outcome.record)}
-        write_archive(self.folder / "trials" / f"{outcome.trial_id}.npz", header, outcome.predictions)
+        header = {"format": FORMAT, "trial": outcome.trial_id, **about, "record": outcome.record.model_dump()}
+        write_archive(self.trial_path(outcome.trial_id), header, outcome.answers)
 
-    def load(self, trial_id: str) -> Outcome | None:
-        """None for a trial that is missing or damaged."""
-        stored = self._read(self.folder / "trials" / f"{trial_id}.npz")
-        return Outcome(trial_id, Record(**stored[0]["record"]), stored[1]) if stored else None
+    def load(self, trial_id: str, about: Mapping[str, Any] | None = None) -> Outcome | None:
+        """None for a trial that is missing, damaged, or another one than its name and `about` say."""
+        try:
+            header, answers = read_archive(self.trial_path(trial_id))
+            record = header["record"] if "format" in header else migrations.record_from_1(header["record"])
+            outcome = Outcome(trial_id, Record.model_validate(record), answers)
+        except _DAMAGE:
+            return None
+        expected = {"trial": trial_id, **(about or {})}
+        return outcome if all(header.get(key, value) == value for key, value in expected.items()) else None
 
-    def save_fold_file(self, name: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-        write_archive(self.folder / "folds" / f"{name}.npz", header, arrays)
+    def save_ids(self, data_digest: str, user_ids: np.ndarray, item_ids: np.ndarray) -> None:
+        write_archive(self.fold_path(data_digest), {"user_ids": user_ids.tolist(), "item_ids": item_ids.tolist()}, {})
 
-    def fold_file(self, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:
-        """A fold's test rows by its digest, or the ids by the data's digest."""
-        return self._read(self.folder / "folds" / f"{name}.npz")
+    def ids(self, data: DataFacts) -> dict[str, np.ndarray] | None:
+        """The users' and the items', if their file is whole."""
+        header = (self._read(self.fold_path(data.digest)) or ({},))[0]
+        ids = {side: np.array(header.get(f"{side}_ids", ()), object) for side in ("user", "item")}
+        return ids if (ids["user"].shape, ids["item"].shape) == ((data.users,), (data.items,)) else None
+
+    def save_test_rows(self, digest: str, rows: TestRows) -> None:
+        columns = {name: getattr(rows.held_out, name) for name in ("user", "item", "rating")}
+        counts = {name: getattr(rows, name) for name in TestRows._fields[1:]}
+        write_archive(self.fold_path(digest), {}, columns | counts)
+
+    def test_rows(self, data: DataFacts, fold: FoldFacts) -> TestRows | None:
+        """None if their file is missing or damaged."""
+        arrays = (self._read(self.fold_path(fold.digest)) or ({}, {}))[1]
+        layout = {
+            "user": positions(fold.n_test, data.users),
+            "item": positions(fold.n_test, data.items),
+            "rating": floats(fold.n_test),
+            "user_training_ratings": Array(np.uint16, (data.users,)),
+            "item_training_ratings": Array(np.uint16, (data.items,)),
+        }
+        if not all(fits(arrays.get(name)) for name, fits in layout.items()):
+            return None
+        user, item, rating, *counts = (arrays[name] for name in layout)
+        return TestRows(HeldOut(user, item, rating, data.users, data.items, fold.scale), *counts)
 
     @staticmethod
     def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:

@@ -1,152 +1,140 @@
-"""Running one trial: validate, refit, predict. The same object does it in a thread and on a cluster worker."""
+"""Running one trial: validate, refit, answer. The same object does it in a thread and in a worker process."""
 
 import threading
 import time
-import traceback
 from collections.abc import Hashable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from recexp.core.errors import DivergedError
+from recexp.core.errors import DivergedError, ModelError, describe
+from recexp.core.files import digest
 from recexp.data.dataset import Dataset
-from recexp.data.ratings import Pairs, Ratings
 from recexp.data.splits import SplitSpec, make_fold
+from recexp.evaluation.task import Metric, Stage, Task, make_stage
 from recexp.experiment.plan import FoldPlan, Trial
-from recexp.experiment.record import Outcome, Record, errors_of
+from recexp.experiment.record import Outcome, Record, failure
 from recexp.models.base import Model
-from recexp.models.context import Context, Cores, Demand, SharedParts, one_blas_thread
-from recexp.models.registry import is_built_in
+from recexp.models.context import Context, Demand, SharedParts
 
 _REHEARSAL_RATINGS = 400
-_ANY_NUMBER = 1024  # of trials at once: a cluster worker decides that itself
-_IMPROVING = 2e-4  # the share of the validation error that the last tenth of the epochs must still remove
-
-
-@dataclass
-class Stage:
-    """Training rows, the pairs to predict, and their ratings, which no model is given."""
-
-    train: Ratings
-    asked: Pairs
-    answers: np.ndarray
-    parts: SharedParts = field(default_factory=SharedParts)
-
-    def train_for(self, model: Model) -> Ratings:
-        # Built-in kernels would be compiled a second time for read-only arrays.
-        return self.train if is_built_in(type(model)) else self.train.read_only()
-
-
-def make_stage(ratings: Ratings, train: np.ndarray, held_out: np.ndarray) -> Stage:
-    stage = Stage(*ratings.divide(train, held_out), ratings.value[held_out])
-    _ = stage.asked.known  # made now, so that every thread sees the same object
-    return stage
+_IMPROVING = 2e-4  # the share of the validation score that the last tenth of the epochs must still gain
 
 
 class TrialRunner:
-    def __init__(self, data: Dataset, split: SplitSpec, select_by: str, cores: int) -> None:
-        self.data, self.split, self.select_by = data, split, select_by
-        self.cores = Cores(cores)
+    def __init__(self, data: Dataset, split: SplitSpec, task: Task, select_by: str, cores: int = 1) -> None:
+        self.data, self.split, self.task, self.cores = data, split, task, cores
+        self.select_by: Metric = task.metric(select_by)
+        self.stopped = threading.Event()
         self._lock = threading.Lock()
-        self.admit(cores)
         self._rehearsed: set[Hashable] = set()
-        self._open_fold: tuple[FoldPlan, list[Stage]] | None = None
+        self._open_fold: tuple[FoldPlan, list[tuple[Stage, SharedParts]]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _on_a_worker, (self.data, self.split, self.select_by)
+        return TrialRunner, (self.data, self.split, self.task, self.select_by.name)
 
-    def admit(self, at_once: int) -> None:
-        self._door = threading.Semaphore(at_once)
-
-    def run(self, trial: Trial, demand: Mapping[Hashable, Demand], may_borrow: bool) -> Outcome:
-        outcome = Outcome(trial.id, Record())
+    def run(self, trial: Trial, demand: Mapping[Hashable, Demand], threads: int = 1) -> Outcome:
+        outcome = Outcome(trial.id, Record(status="ok"))
         try:
             self.rehearse(trial)
-            with self._door, self.cores.holding_one(), ExitStack() as stack:
-                self.cores.check()
-                *inner, outer = stages = self._stages(trial.fold)
-                for stage in stages:
-                    stack.enter_context(stage.parts.serving(demand))
-                contexts = [Context(self.cores, stage.parts, stage.asked, may_borrow) for stage in stages]
-                epochs = self._validate(trial.model(), inner[0], contexts[0], outcome) if inner else None
-                self._test(trial.model(), outer, contexts[-1], epochs, outcome)
+            # A plug-in gets rows of its own, so that nothing it does to them reaches another trial.
+            stages = self._new_stages(trial.fold) if trial.algorithm.is_plugin else self._shared_stages(trial.fold)
+            with ExitStack() as stack:
+                for _, parts in stages:
+                    stack.enter_context(parts.serving(demand))
+                *inner, outer = [
+                    (stage, Context(threads, self.cores, parts, stage.asked, self.stopped)) for stage, parts in stages
+                ]
+                epochs = self._validate(trial.model(), *inner[0], outcome) if inner else None
+                self._test(trial.model(), *outer, epochs, outcome)
         except CancelledError:
-            return Outcome(trial.id, Record("failed", "interrupted"))
+            return failure(trial.id, "interrupted")
         except DivergedError as error:
-            return Outcome(trial.id, Record("diverged", str(error)))
-        except Exception as error:  # one trial's failure must not end the others
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{frame.filename.replace(chr(92), '/').rsplit('/', 1)[-1]}, line {frame.lineno}"
-            return Outcome(trial.id, Record("failed", f"{type(error).__name__}: {error} ({where})"))
+            return Outcome(trial.id, Record(status="diverged", message=str(error)))
+        except (Exception, SystemExit) as error:  # one trial's failure must not end the others
+            return failure(trial.id, describe(error))
         return outcome
 
-    def _stages(self, plan: FoldPlan) -> list[Stage]:
-        """The validation stage, if any, and the test stage. Trials come fold by fold, so one fold is kept."""
+    def _new_stages(self, plan: FoldPlan) -> list[tuple[Stage, SharedParts]]:
+        """The validation stage, if any, and the test stage."""
+        fold = make_fold(self.data, self.split, plan.number, plan.train_fraction)
+        rows = [(fold.fit, fold.validation), (fold.train, fold.test)]
+        return [(make_stage(self.data.ratings, train, held), SharedParts()) for train, held in rows if len(held)]
+
+    def _shared_stages(self, plan: FoldPlan) -> list[tuple[Stage, SharedParts]]:
+        """Trials come fold by fold, so one fold is kept."""
         with self._lock:
             if self._open_fold is None or self._open_fold[0] != plan:
                 self._open_fold = None
-                fold = make_fold(self.data, self.split, plan.number, plan.train_fraction)
-                rows = [(fold.fit, fold.validation), (fold.train, fold.test)]
-                self._open_fold = (plan, [make_stage(self.data.ratings, *each) for each in rows if len(each[1])])
+                self._open_fold = (plan, self._new_stages(plan))
             return self._open_fold[1]
 
     def rehearse(self, trial: Trial) -> None:
         """Fit a few ratings first, so that compiling and loading kernels is in no trial's time."""
         kind = trial.algorithm.model
         variant = (kind, *(value for value in trial.params.values() if isinstance(value, str)))
-        if variant in self._rehearsed or not is_built_in(kind):
+        if variant in self._rehearsed or trial.algorithm.is_plugin:
             return
-        ratings = self.data.ratings
-        rows = np.arange(min(len(ratings), _REHEARSAL_RATINGS))
+        rows = np.arange(min(len(self.data.ratings), _REHEARSAL_RATINGS))
         small: dict[str, Any] = {key: 2 for key in ("K", "epochs", "sweeps") if key in trial.params}
-        train, pairs = ratings.divide(rows[1:], rows[:9])
         with suppress(Exception):  # whatever is wrong, the trial itself will report it
-            model = kind(**(trial.params | small)).fit(train, Context(Cores(1, held=1), asked=pairs))
-            model.predict_pairs(pairs)
+            stage = make_stage(self.data.ratings, rows[1:], rows[:9])
+            model = kind(**(trial.params | small)).fit(stage.train, Context(1, 1, asked=stage.asked))
+            self.task.ask(model, stage)
             _ = model.fallback
         self._rehearsed.add(variant)
 
+    def _ask(self, model: Model, stage: Stage) -> np.ndarray:
+        if model.is_built_in():
+            return self.task.ask(model, stage)
+        pairs = stage.asked.known
+        before = digest(pairs.user, pairs.item, pairs.time)
+        answer = self.task.ask(model, stage)
+        if digest(pairs.user, pairs.item, pairs.time) != before:
+            raise ModelError(f"{model.name} changed the pairs that it was given, so its scores are of other pairs")
+        return answer
+
     def _validate(self, model: Model, stage: Stage, context: Context, outcome: Outcome) -> int | None:
         """Score the validation rows after each epoch. Returns the best number of epochs."""
-        curve = outcome.record.validation_curve
+        metric, losses = self.select_by, list[float]()
 
         def look() -> None:
-            predictions = model.predict_pairs(stage.asked).astype(np.float32)
-            error = errors_of(predictions, stage.answers)[self.select_by]
-            if error < min(curve, default=np.inf):
-                outcome.predictions["validation"] = predictions
-            curve.append(error)
+            answer = self._ask(model, stage)
+            loss = metric.sign * metric.of(self.task.grade(answer, stage.held_out))
+            if not losses or loss < min(losses):
+                outcome.answers["validation"] = answer
+            losses.append(loss)
 
-        model.fit(stage.train_for(model), context, after_epoch=look)
+        model.fit(_training_rows(model, stage), context, after_epoch=look)
         if not model.curve:
             look()
-            curve.clear()
-        outcome.record.score_validation(outcome.predictions["validation"], stage.answers)
-        if not curve:
+        record = outcome.record
+        record.validation = self.task.scores(outcome.answers["validation"], stage.held_out, self.task.selecting)
+        if not model.curve:
             return None
-        earlier = min(curve[: -max(len(curve) // 10, 1)], default=np.inf)
-        at_limit = len(curve) == getattr(model.params, "epochs", None)
-        outcome.record.still_improving = at_limit and curve[-1] < earlier * (1 - _IMPROVING)
-        return int(np.argmin(curve)) + 1
+        record.validation_curve = [metric.sign * loss for loss in losses]
+        earlier = min(losses[: -max(len(losses) // 10, 1)], default=np.inf)
+        at_limit = len(losses) == getattr(model.params, "epochs", None)
+        record.still_improving = at_limit and earlier - losses[-1] > _IMPROVING * abs(losses[-1])
+        return int(np.argmin(losses)) + 1
 
     def _test(self, model: Model, stage: Stage, context: Context, epochs: int | None, outcome: Outcome) -> None:
         def own_clock() -> float:
             return time.perf_counter() - context.seconds_on_shared
 
         record, began = outcome.record, own_clock()
-        model.fit(stage.train_for(model), context, epochs)
+        model.fit(_training_rows(model, stage), context, epochs)
         fitted = own_clock()
-        predictions = outcome.predictions["test"] = model.predict_pairs(stage.asked).astype(np.float32)
+        answer = outcome.answers["test"] = self._ask(model, stage)
         record.fit_seconds, record.predict_seconds = fitted - began, own_clock() - fitted
         record.shared_seconds = context.shared_seconds
         record.training_curve, record.epochs = model.curve, len(model.curve) or None
         record.fallback_share = 1 - float(stage.asked.is_known.mean())
-        record.score_test(predictions, stage.answers)
+        record.test = self.task.scores(answer, stage.held_out, self.task.stored)
 
 
-def _on_a_worker(data: Dataset, split: SplitSpec, select_by: str) -> TrialRunner:
-    one_blas_thread()  # from now on, so that a worker's sums are those of a local run
-    return TrialRunner(data, split, select_by, _ANY_NUMBER)
+def _training_rows(model: Model, stage: Stage) -> Any:
+    # Built-in kernels would be compiled a second time for read-only arrays.
+    return stage.train if model.is_built_in() else stage.train.read_only()

@@ -75,8 +75,7 @@ def _collect(i: int, users: np.ndarray, first: int, end: int, rated: Rated, scra
 
 @kernel
 def top_neighbours(
-    first: int,
-    end: int,
+    items: np.ndarray,
     raters: Rated,
     rated: Rated,
     measure: Measure,
@@ -88,7 +87,7 @@ def top_neighbours(
 ) -> int:
     """Append each item's best neighbours over all items, best first. Returns how many were written."""
     written, keys = 0, scratch.keys
-    for i in range(first, end):
+    for i in items:
         work = add_moments(i, raters, rated, scratch.moments, scratch.lane)
         count = _collect(i, raters.other, raters.start[i], raters.start[i + 1], rated, scratch)
         count = score_candidates(i, keys, count, measure, scratch.moments, scratch.weights)

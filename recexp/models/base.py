@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from recexp.core.errors import DivergedError, InputError
+from recexp.core.errors import DivergedError, InputError, ModelError, SettingError
+from recexp.core.layout import Layout
 from recexp.core.settings import Settings
 from recexp.data.ratings import Pairs, Ratings
 from recexp.models.biases import Biases, damped_biases
@@ -56,6 +57,7 @@ class Model:
     name: ClassVar[str] = ""
     # Raise it when the same parameters would give other predictions: stored trials are then not reused.
     revision: ClassVar[int] = 1
+    is_tunable: ClassVar[bool] = True  # whether a fair comparison would sweep its parameters
     UNSAVED: ClassVar[frozenset[str]] = frozenset({"params", "seed", "clip", "train", "context", "curve", "fallback"})
 
     params: Any
@@ -64,7 +66,9 @@ class Model:
 
     def __init__(self, *, seed: int = 0, clip: bool = True, **params: Any) -> None:
         self.params = self.Params.check(params)
-        self.seed, self.clip = seed, clip
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise SettingError(f"'seed' is {seed!r}. Expected: a whole number from 0.", "seed")
+        self.seed, self.clip = int(seed), bool(clip)
         self.curve: list[float] = []
 
     def __init_subclass__(cls) -> None:
@@ -72,6 +76,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"{self.name}({self.params.__repr_str__(', ')})"
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("recexp.models.")
 
     # What subclasses provide.
 
@@ -85,6 +93,14 @@ class Model:
 
     def needs(self) -> Needs:
         """The shared parts that this model asks its context for, each with a depth."""
+        return {}
+
+    def layout(self) -> Layout:
+        """The attributes that `learn` sets, and what a file must hold for each before a kernel may see it."""
+        return {}
+
+    def inert_parameters(self) -> dict[str, str]:
+        """Those that sweeping cannot help at these settings, each with what would."""
         return {}
 
     def check_size(self, size: Size) -> None:
@@ -134,7 +150,7 @@ class Model:
         self.__dict__.pop("fallback", None)
         with np.errstate(over="ignore", invalid="ignore"):
             for error in self.learn(train) or ():
-                context.cores.check()
+                context.check()
                 if not error <= _DIVERGED_SPANS * max(self.span, self.unit):
                     raise DivergedError(f"training RMSE {error:.3g} in epoch {len(self.curve) + 1}")
                 self.curve.append(float(error))
@@ -162,11 +178,18 @@ class Model:
         scores = np.empty(len(pairs))
         if known.any():
             with np.errstate(over="ignore", invalid="ignore"):
-                scores[known] = self.score(pairs.known)
+                scores[known] = self._checked_shape(self.score(pairs.known), len(pairs.known))
         if not known.all():
             scores[~known] = self.fallback.predict(pairs.take(~known))
-        if not np.isfinite(scores).all():
-            raise DivergedError("some predictions are not finite")
+        if bad := np.count_nonzero(~np.isfinite(scores)):
+            if self.is_built_in():
+                raise DivergedError("some predictions are not finite")
+            raise ModelError(f"`score` of {self.name} gave NaN or infinity for {bad:,} of {len(pairs):,} pairs")
+        return scores
+
+    def _checked_shape(self, scores: Any, *shape: int) -> np.ndarray:
+        if np.shape(scores) != shape:
+            raise ModelError(f"{self.name} gave scores of shape {np.shape(scores)}, where {shape} was expected")
         return scores
 
     def predict_pairs(self, pairs: Pairs) -> np.ndarray:

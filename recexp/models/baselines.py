@@ -3,13 +3,19 @@
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.models.base import Explanation, Model, Params
-from recexp.models.biases import DAMPING, Biases, damped_biases, with_newcomer
+from recexp.models.biases import DAMPING, Biases, biases_layout, damped_biases, with_newcomer
 
 
 class Mean(Model):
     """The training mean."""
+
+    is_tunable = False
+
+    def layout(self) -> Layout:
+        return {"mean": float}
 
     def learn(self, train: Ratings) -> None:
         self.mean = train.mean
@@ -29,6 +35,10 @@ class Baseline(Model):
     """The mean plus damped user and item biases."""
 
     Params = BaselineParams
+    is_tunable = False
+
+    def layout(self) -> Layout:
+        return {"biases": biases_layout(self.train)}
 
     def learn(self, train: Ratings) -> None:
         self.biases = damped_biases(train, self.params.damping)

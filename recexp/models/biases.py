@@ -1,9 +1,10 @@
 """A mean with user and item offsets: the baseline inside other models, and every model's fallback."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from recexp.core.layout import floats
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.biases import add_residuals
 
@@ -19,6 +20,10 @@ class Biases(NamedTuple):
     def predict(self, pairs: Pairs | Ratings) -> np.ndarray:
         # Position -1, an unseen id, lands on the appended 0.
         return np.append(self.user + self.mean, self.mean)[pairs.user] + np.append(self.item, 0)[pairs.item]
+
+
+def biases_layout(train: Ratings) -> Any:
+    return Biases._make((float, floats(train.n_users), floats(train.n_items)))
 
 
 def mean_biases(train: Ratings) -> Biases:

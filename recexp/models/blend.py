@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Array, Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.data.splits import SplitSpec, carve_validation
 from recexp.models.base import Explanation, Model, Params
@@ -35,6 +36,11 @@ class Blend(Model):
     """Other algorithms' predictions, averaged with weights fitted on validation."""
 
     Params = BlendParams
+    is_tunable = False
+
+    def layout(self) -> Layout:
+        count = max(len(self.members), 1)
+        return {"labels": [str] * count, "members": [Model] * count, "weights": Array(np.float64, (count,), -1, 2)}
 
     def learn(self, train: Ratings) -> None:
         """Outside a spec, `of` names algorithms, which get their defaults and a random validation tenth."""

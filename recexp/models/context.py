@@ -1,11 +1,11 @@
-"""What a fit may use besides its ratings: spare cores, and parts that a sweep's trials share."""
+"""What a fit may use besides its ratings: threads, and parts that a sweep's trials share."""
 
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -19,68 +19,18 @@ T = TypeVar("T")
 Needs = Mapping[Hashable, int]
 Block = tuple[int, int]
 
+# joblib takes a hundredth of a second to hand back results, longer than many a half epoch. Threads start on demand.
+_HELPERS = ThreadPoolExecutor(1024)
+
 
 def blocks_of(cumulative_work: np.ndarray, smallest: int, most: int = 64) -> list[Block]:
     """Ranges of rows with about equal work. They never depend on the number of cores."""
-    count = (
-        min(1 << int(cumulative_work[-1] // smallest).bit_length() >> 1, most) or 1
-    )  # a power of two shares out evenly
-    cuts = np.searchsorted(cumulative_work, np.arange(1, count) * (cumulative_work[-1] / count))
+    total = cumulative_work[-1]
+    fitting = max(int(total // smallest), 1)
+    count = min(2 ** (fitting.bit_length() - 1), most)  # a power of two shares out evenly
+    cuts = np.searchsorted(cumulative_work, np.arange(1, count) * (total / count))
     edges = sorted({0, *cuts.tolist(), len(cumulative_work) - 1})
     return list(pairwise(edges))
-
-
-class Cores:
-    """A fixed number of cores. Each running trial holds one, and may borrow those that are idle."""
-
-    def __init__(self, count: int, held: int = 0) -> None:
-        self.count = count
-        self.stopped = False
-        self._idle = threading.Semaphore(count - held)
-        self._helpers = ThreadPoolExecutor(max(count - 1, 1))
-
-    @contextmanager
-    def holding_one(self) -> Iterator[None]:
-        with self._idle:
-            yield
-
-    @contextmanager
-    def lending_mine(self) -> Iterator[None]:
-        self._idle.release()
-        try:
-            yield
-        finally:
-            self._idle.acquire()
-
-    def check(self) -> None:
-        if self.stopped:
-            raise CancelledError
-
-    def map(self, work: Callable[[Any], T], blocks: Sequence[Any], borrow: bool) -> list[T]:
-        results: list[Any] = [None] * len(blocks)
-        remaining = iter(range(len(blocks)))
-        helpers: list[Future[None]] = []
-
-        def help_out() -> None:
-            try:
-                for index in remaining:
-                    self.check()
-                    results[index] = work(blocks[index])
-            finally:
-                self._idle.release()
-
-        try:
-            for index in remaining:
-                self.check()
-                while borrow and len(helpers) < min(len(blocks) - index, self.count) - 1 and self._idle.acquire(False):
-                    helpers.append(self._helpers.submit(help_out))
-                results[index] = work(blocks[index])
-        finally:
-            for _ in remaining:  # after an error, the helpers find nothing more to do
-                pass
-            for helper in helpers:
-                helper.result()
-        return results
 
 
 class Demand(NamedTuple):
@@ -129,50 +79,77 @@ class SharedParts:
                     if not self._parts[key].trials_left:
                         del self._parts[key]
 
-    def get(self, key: Hashable, depth: int, build: Callable[[list[int]], Any], cores: Cores) -> _Part:
+    def get(self, key: Hashable, depth: int, build: Callable[[list[int]], Any]) -> _Part:
         part = self._parts.get(key)
         if part is None or depth not in part.depths:
             part = _Part([depth], 1)
-        while not part.lock.acquire(blocking=False):
-            with cores.lending_mine(), part.lock:  # wait for the builder, who can use this core meanwhile
-                pass
-        try:
+        with part.lock:
             if part.seconds is None:
                 began = time.perf_counter()
                 part.value = build(part.depths)
                 part.seconds = time.perf_counter() - began
-            return part
-        finally:
-            part.lock.release()
+        return part
 
 
 @dataclass
 class Context:
     """One fit's surroundings. `asked` holds the only pairs that it will predict, where they are known."""
 
-    cores: Cores
+    threads: int
+    cores: int  # of the whole run: other trials wait for a shared part, so its builder uses them all
     parts: SharedParts = field(default_factory=SharedParts)
     asked: Pairs | None = None
-    may_borrow: bool = True
+    stopped: threading.Event = field(default_factory=threading.Event)
     shared_seconds: float = 0.0
     seconds_on_shared: float = 0.0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return alone, ()  # a copy of a model has left its run
+
+    def check(self) -> None:
+        if self.stopped.is_set():
+            raise CancelledError
+
     def map(self, work: Callable[[Any], T], blocks: Sequence[Any]) -> list[T]:
-        return self.cores.map(work, blocks, self.may_borrow)
+        results: list[Any] = [None] * len(blocks)
+        remaining = list(reversed(range(len(blocks))))
+
+        def work_off() -> None:
+            try:
+                for index in _popped(remaining):
+                    self.check()
+                    results[index] = work(blocks[index])
+            finally:
+                remaining.clear()  # after an error, the other threads find nothing more to do
+
+        helpers = [_HELPERS.submit(work_off) for _ in range(min(self.threads, len(blocks)) - 1)]
+        work_off()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return results
 
     def shared(self, key: Hashable, depth: int, build: Callable[[list[int]], T]) -> tuple[T, list[int]]:
         """The part and the depths that it was built for, `depth` among them."""
-        began, may_borrow, self.may_borrow = time.perf_counter(), self.may_borrow, True
-        part = self.parts.get(key, depth, build, self.cores)
-        self.may_borrow = may_borrow
+        began, own_threads = time.perf_counter(), self.threads
+        self.threads = self.cores
+        part = self.parts.get(key, depth, build)
+        self.threads = own_threads
         self.shared_seconds += part.seconds or 0
         self.seconds_on_shared += time.perf_counter() - began
         return part.value, part.depths
 
 
+def _popped(stack: list[int]) -> Iterator[int]:
+    with suppress(IndexError):  # another thread may take the last one at any moment
+        while True:
+            yield stack.pop()
+
+
 def alone(jobs: int | None = None) -> Context:
-    """The context of a model used outside a run: the caller's core, and the others to borrow."""
-    return Context(Cores(jobs or usable_cores(), held=1))
+    """The context of a model used outside a run."""
+    cores = jobs or usable_cores()
+    return Context(cores, cores)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:

@@ -1,17 +1,23 @@
-"""From an algorithm's name to its class: a built-in, or a plug-in by import path or file."""
+"""From an algorithm's name to its class, and to the identity of its code."""
 
-import inspect
-import sys
-import traceback
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
-from recexp.core.errors import SettingError, suggest
-from recexp.core.files import digest
+from recexp.core.errors import DivergedError, InputError, ModelError, SettingError, describe, suggest
+from recexp.core.files import source_digest
 from recexp.models.base import Model, Params
+from recexp.models.plugins import Plugin, read_plugin
+
+SEALED = Path(__file__).with_name("sealed.json")
+# What a trial's scores depend on, besides its data and settings.
+SCORING_CODE: tuple[str, ...] = ("data/ratings.py", "kernels/*.py", "evaluation/*.py", "serving/*.py", "models/**/*.py")
+SCORING_CODE += ("experiment/trial.py", "experiment/blending.py")
+_RESERVED = ("name", "label", "trials", "seed", "clip")
 
 BUILT_IN = {
     "Mean": "baselines:Mean",
@@ -35,24 +41,33 @@ BUILT_IN = {
 
 @dataclass(frozen=True)
 class Algorithm:
-    """Where a class comes from. A file's text travels with it, so cluster workers need no copy of the file."""
+    """Where a class comes from. A plug-in's sources travel with it, so workers need no copy of its files."""
 
-    module: str
-    attribute: str
-    source: str | None = None
+    origin: str | Plugin
+
+    @property
+    def is_plugin(self) -> bool:
+        return isinstance(self.origin, Plugin)
 
     @property
     def model(self) -> type[Model]:
-        module = import_module(self.module) if self.source is None else _run_source(self.module, self.source)
-        return getattr(module, self.attribute)
+        if isinstance(self.origin, Plugin):
+            return self.origin.model
+        module, attribute = self.origin.split(":")
+        return getattr(import_module(f"recexp.models.{module}"), attribute)
 
     @property
     def revision(self) -> str:
-        return _revision(self)
+        """The class's number, then a digest of a plug-in's code, then one of our own code if that was edited."""
+        own = f"-{self.origin.digest}" if isinstance(self.origin, Plugin) else ""
+        return f"{self.model.revision}{own}{unsealed_edits()}"
 
 
-def is_built_in(model: type[Model]) -> bool:
-    return model.__module__.startswith("recexp.models.")
+@cache
+def unsealed_edits() -> str:
+    """Empty for code of which `make seal` has checked that each revision still means the same scores."""
+    code = source_digest(*SCORING_CODE)
+    return "" if code == json.loads(SEALED.read_bytes())["code"] else f"+{code[:8]}"
 
 
 def find_algorithm(name: str, folder: Path = Path()) -> Algorithm:
@@ -60,64 +75,33 @@ def find_algorithm(name: str, folder: Path = Path()) -> Algorithm:
         return _find_plugin(name, folder)
     for known, place in BUILT_IN.items():
         if known.lower().replace("_", "-") == name.strip().lower().replace("_", "-"):
-            return Algorithm(*f"recexp.models.{place}".split(":"))
+            return Algorithm(place)
     raise SettingError(
         f"unknown algorithm {name!r}. {suggest(name, BUILT_IN)} A plug-in is named like my_model.py:MyModel."
     )
 
 
 def _find_plugin(name: str, folder: Path) -> Algorithm:
-    place, attribute = name.rsplit(":", 1)
-    sys.path.append(searched := str(folder.resolve()))
-    try:
-        if place.endswith(".py"):
-            algorithm = Algorithm(str(folder / place), attribute, (folder / place).read_text("utf-8-sig"))
-        else:
-            algorithm = Algorithm(place, attribute)
-        model = algorithm.model
-    except Exception as error:  # the plug-in's own code runs here
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(folder / place)]
-        where = f" at its line {lines[-1]}" if lines else ""
-        raise SettingError(f"cannot load the plug-in {name}{where}: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(searched)
+    plugin = read_plugin(name, folder)
+    model = plugin.model
     if not (isinstance(model, type) and issubclass(model, Model)):
         raise SettingError(f"{name} is not a model. Make it a subclass of recexp.Model.")
     if not issubclass(model.Params, Params):
         raise SettingError(f"the Params of {name} must be a subclass of recexp.Params.")
-    return algorithm
+    if taken := [key for key in _RESERVED if key in model.Params.model_fields]:
+        hint = ", or use `self.seed`, which the spec's `seed` sets" if taken[0] == "seed" else ""
+        raise SettingError(f"{name} has a parameter named `{taken[0]}`, which is recexp's own. Rename it{hint}.")
+    return Algorithm(plugin)
 
 
-@cache
-def _run_source(path: str, source: str) -> ModuleType:
-    module = ModuleType(f"recexp_plugin_{digest(path, source)}")
-    module.__file__ = path
-    sys.modules[module.__name__] = module
-    exec(compile(source, path, "exec"), module.__dict__)
-    return module
-
-
-@cache
-def _revision(algorithm: Algorithm) -> str:
-    """A built-in's number; for a plug-in, also a digest of its code and of the modules beside it that it uses."""
-    model = algorithm.model
-    if is_built_in(model):
-        return str(model.revision)
-    own = sys.modules[model.__module__]
-    home = Path(sys.modules[model.__module__.split(".")[0]].__file__ or own.__file__ or "").resolve().parent
-    files: set[Path] = set()
-    pending: list[object] = [own, *(base for base in model.__mro__ if issubclass(base, Model))]
-    bases = {inspect.getmodule(base) for base in pending}
-    while pending:
-        module = inspect.getmodule(pending.pop())
-        if module is None or module.__name__.startswith("recexp.") or not getattr(module, "__file__", None):
-            continue
-        path = Path(module.__file__ or "").resolve()
-        is_beside = path.is_relative_to(home) and "site-packages" not in path.relative_to(home).parts
-        if path not in files and (module in bases or is_beside) and module.__name__ != "recexp":
-            files.add(path)
-            pending += vars(module).values()
-    if algorithm.source is not None:
-        files.discard(Path(algorithm.module).resolve())
-    codes = sorted(path.read_bytes().hex() for path in files)
-    return f"{model.revision}-{digest(algorithm.source, codes)}"
+@contextmanager
+def blaming(model: type[Model]) -> Iterator[None]:
+    """For a plug-in that runs in this process: its failure becomes one message."""
+    try:
+        yield
+    except (InputError, DivergedError, ModelError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        if model.is_built_in():
+            raise
+        raise ModelError(f"the plug-in {model.name} failed: {describe(error)}") from error

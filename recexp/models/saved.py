@@ -1,6 +1,8 @@
 """A fitted model as one file of arrays and JSON. Opening one never runs code from it."""
 
 import itertools
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,9 @@ from scipy import sparse
 from recexp import __version__
 from recexp.core.errors import InputError
 from recexp.core.files import DamagedFileError, read_archive, write_archive
-from recexp.data.ratings import Ratings
+from recexp.core.layout import Layout, conforms, floats, positions
+from recexp.core.outputs import Output
+from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.similarity import Rated
 from recexp.models.base import Model
 from recexp.models.bayes.posterior import Posterior, Profiles
@@ -20,7 +24,7 @@ from recexp.models.biases import Biases
 from recexp.models.context import alone
 from recexp.models.factors.decomposition import Decomposition
 from recexp.models.neighbours.table import NeighbourTable
-from recexp.models.registry import BUILT_IN, find_algorithm, is_built_in
+from recexp.models.registry import BUILT_IN, blaming, find_algorithm
 
 FORMAT = 1
 _KIND = "recexp model"
@@ -28,12 +32,26 @@ _RECORDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Posterior, Profiles, Rated)
 }
+_PROBED_PAIRS = 50
 _SEQUENCES = {"list": list, "tuple": tuple}
 
 
-def save_model(model: Model, path: str | Path) -> None:
-    """Write a fitted model atomically. The file holds the training ratings too."""
+class _ModelFile(Output):
+    def is_ours(self) -> bool:
+        try:
+            return read_archive(self.path)[0].get("kind") == _KIND
+        except DamagedFileError:
+            return False
+
+
+def model_file(path: Path, force: bool, inputs: Iterable[Path | None] = ()) -> Output:
+    return _ModelFile(path, "a model", force, inputs)
+
+
+def save_model(model: Model, path: str | Path, *, force: bool = False) -> None:
+    """Write a fitted model atomically, with its training ratings. Only a model is replaced, unless forced."""
     train, arrays = model.require_fitted().train, dict[str, np.ndarray]()
+    model_file(Path(path), force)
     ratings = {name: getattr(train, name) for name in ("user", "item", "value", "time", "declared_scale")}
     header = {
         "kind": _KIND,
@@ -47,34 +65,74 @@ def save_model(model: Model, path: str | Path) -> None:
     write_archive(Path(path), header, arrays)
 
 
-def is_model_file(path: Path) -> bool:
-    try:
-        return read_archive(path)[0].get("kind") == _KIND
-    except DamagedFileError:
-        return False
-
-
 def load_model(path: str | Path, plugin: type[Model] | str | None = None) -> Model:
     """Open a saved model. A plug-in's model needs its class, or a name such as `my_model.py:MyModel`."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file. Make one with `recexp fit SPEC.yaml --model FILE`.")
-    refusal = f"{path}: not a recexp model, or a damaged one. Copy it again, or make it anew with `recexp fit`."
+    kind = find_algorithm(plugin).model if isinstance(plugin, str) else plugin
     try:
         header, arrays = read_archive(Path(path))
         if header["kind"] != _KIND:
-            raise InputError(refusal)
+            raise DamagedFileError
         if header["format"] > FORMAT:
             raise InputError(f"{path}: saved in format {header['format']} by a newer recexp. Upgrade recexp.")
-        reader = _Reader(str(path), arrays, find_algorithm(plugin).model if isinstance(plugin, str) else plugin)
-        ids: dict[str, Any] = {name: np.array(header[name], object) for name in ("user_ids", "item_ids")}
-        reader.train = train = Ratings(**reader.unpack(header["ratings"]), **ids)
-        if len(train.user_counts) != train.n_users or len(train.item_counts) != train.n_items:
-            raise InputError(refusal)
-        return reader.unpack(header["model"])
-    except InputError:
-        raise
-    except (DamagedFileError, KeyError, TypeError, ValueError) as error:
-        raise InputError(refusal) from error
+        reader = _Reader(str(path), arrays, kind)
+        reader.train = _checked_ratings(reader.unpack(header["ratings"]), header["user_ids"], header["item_ids"])
+        if not isinstance(model := reader.unpack(header["model"]), Model):
+            raise DamagedFileError
+    except (DamagedFileError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        if type(error) is InputError:
+            raise
+        raise InputError(
+            f"{path}: not a recexp model, or a damaged one. Copy it again, or make it anew with `recexp fit`."
+        ) from error
+    return model
+
+
+def _checked_ratings(columns: dict[str, Any], user_ids: list[str], item_ids: list[str]) -> Ratings:
+    train = Ratings(**columns, user_ids=np.array(user_ids, object), item_ids=np.array(item_ids, object))
+    size, scale = len(train), train.declared_scale
+    layout = {
+        "user": positions(size, len(user_ids)),
+        "item": positions(size, len(item_ids)),
+        "value": floats(size),
+        "time": None if train.time is None else floats(size),
+        "declared_scale": None if scale is None else lambda _: len(scale) == 2 and -np.inf < scale[0] <= scale[1],
+    }
+    _require(columns, layout)
+    are_texts = isinstance(user_ids, list) and isinstance(item_ids, list) and {*map(type, user_ids + item_ids)} == {str}
+    if not (are_texts and train.user_counts.all() and train.item_counts.all()):
+        raise DamagedFileError("ids")
+    return train
+
+
+def _require(state: dict[str, Any], layout: Layout, may_have_more: bool = False) -> None:
+    for name in layout.keys() | (() if may_have_more else state.keys()):
+        if name not in layout or not conforms(state[name], layout[name]):
+            raise DamagedFileError(name)
+
+
+def _probe(model: Model) -> np.ndarray:
+    train = model.train
+    return model.unclipped(Pairs(train.user, train.item, train.time).take(np.arange(min(len(train), _PROBED_PAIRS))))
+
+
+def _pack_model(model: Model, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    settings = {"seed": model.seed, "clip": model.clip, **model.params.model_dump()}
+    packed = {"model": model.name, "settings": settings, "curve": model.curve}
+    state = {name: getattr(model, name) for name in model.layout()} if _has_known_state(model) else {}
+    if not model.is_built_in():
+        packed["model"] = f"plug-in {type(model).__name__}"
+        own = {name: value for name, value in vars(model).items() if name not in Model.UNSAVED}
+        state |= {name: value for name, value in own.items() if not name.startswith("_")}
+        if own.keys() - state.keys():  # then the loader must find out whether the model works without them
+            packed["probe"] = _probe(model).tolist()
+    return packed | {"state": _pack(state, arrays)}
+
+
+def _has_known_state(model: Model) -> bool:
+    """A plug-in may inherit a built-in's `learn`, and with it the layout."""
+    return type(model).learn.__module__.startswith("recexp.models.")
 
 
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
@@ -90,17 +148,15 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         rows = value.tocsr()
         return {"sparse": _pack([rows.data, rows.indices, rows.indptr, rows.shape], arrays), "as": type(value).__name__}
     if isinstance(value, Model):
-        state = {k: v for k, v in vars(value).items() if k not in Model.UNSAVED and not k.startswith("_")}
-        settings = {"seed": value.seed, "clip": value.clip, **value.params.model_dump()}
-        name = value.name if is_built_in(type(value)) else f"plug-in {type(value).__name__}"
-        return {"model": name, "settings": settings, "curve": value.curve, "state": _pack(state, arrays)}
+        return _pack_model(value, arrays)
     if isinstance(value, dict):
         return {"dict": [_pack(each, arrays) for each in itertools.chain(*value.items())]}
     if type(value) in (*_RECORDS.values(), *_SEQUENCES.values()):
         return {"items": [_pack(each, arrays) for each in value], "as": type(value).__name__}
     raise InputError(
         f"cannot save a model that holds a {type(value).__name__}. Keep its state in numeric arrays, sparse "
-        "matrices, numbers, text, lists and dicts, or start the attribute's name with _ to leave it out."
+        "matrices, numbers, text, lists and dicts, or start the attribute's name with _ to have it fitted anew "
+        "on loading."
     )
 
 
@@ -116,9 +172,9 @@ class _Reader:
                 return self.arrays[name]
             case {"sparse": parts, "as": kind}:
                 *rows, shape = self.unpack(parts)
-                return (sparse.csr_matrix if kind.endswith("matrix") else sparse.csr_array)(
-                    tuple(rows), shape
-                ).asformat(kind[:3])
+                matrix = (sparse.csr_matrix if kind.endswith("matrix") else sparse.csr_array)(tuple(rows), shape)
+                matrix.check_format(full_check=True)
+                return matrix.asformat(kind[:3])
             case {"dict": flat}:
                 values = [self.unpack(each) for each in flat]
                 return dict(zip(values[::2], values[1::2], strict=True))
@@ -126,10 +182,22 @@ class _Reader:
                 values = [self.unpack(each) for each in items]
                 return _SEQUENCES[kind](values) if kind in _SEQUENCES else _RECORDS[kind](*values)
             case {"model": name, "settings": settings, "curve": curve, "state": state}:
-                model = self._class_of(name)(**settings)
-                vars(model).update(self.unpack(state), train=self.train, context=alone(), curve=curve)
-                return model
+                model, state = self._class_of(name)(**settings), self.unpack(state)
+                vars(model).update(state, train=self.train, context=alone(), curve=list(map(float, curve)))
+                if _has_known_state(model):
+                    _require(state, model.layout(), may_have_more=not model.is_built_in())
+                return model if model.is_built_in() else self._working(model, packed.get("probe"))
         return packed
+
+    def _working(self, model: Model, probe: list[float] | None) -> Model:
+        """A wrapper keeps another library's model where we cannot save it, so it is fitted again."""
+        with suppress(Exception):  # the plug-in's own code runs here
+            scores = _probe(model)
+            if probe is None or np.allclose(scores, probe):
+                return model
+        fresh = type(model)(seed=model.seed, clip=model.clip, **model.params.model_dump())
+        with blaming(type(model)):
+            return fresh.fit(self.train, epochs=len(model.curve) or None)
 
     def _class_of(self, name: str) -> type[Model]:
         if name in BUILT_IN:

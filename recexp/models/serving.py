@@ -18,10 +18,16 @@ _SCORES_PER_BLOCK = 1 << 21
 _FEWEST_RATINGS = (5, 20)
 
 
+def _as_series(values: Any) -> pd.Series:
+    """One value stands for a list of one."""
+    if isinstance(values, pd.Series | pd.Index | np.ndarray):
+        return pd.Series(values)
+    return pd.Series([values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values))
+
+
 def _locate(ids: Iterable[Any], known: np.ndarray) -> tuple[pd.Series, np.ndarray]:
     """The ids as text, and their positions among the known ones or -1."""
-    listed = ids if isinstance(ids, pd.Series | pd.Index | np.ndarray) else [ids] if isinstance(ids, str) else list(ids)
-    texts = as_text(pd.Series(listed))
+    texts = as_text(_as_series(ids))
     return texts, positions_of(texts.cat.categories, known)[texts.cat.codes.to_numpy()]
 
 
@@ -35,7 +41,7 @@ def predict_ids(
 ) -> pd.DataFrame:
     (users, user), (items, item) = _locate(users, model.train.user_ids), _locate(items, model.train.item_ids)
     try:
-        time = None if times is None else parse_times(pd.Series(times))  # type: ignore[arg-type]
+        time = None if times is None else parse_times(_as_series(times))
     except NotTimesError as error:
         raise InputError(f"times, row {error.row + 1}: {error}.") from error
     if len(user) != len(item) or (time is not None and len(time) != len(user)):
@@ -79,13 +85,14 @@ def recommend(
         raise InputError("`top` must be at least 1.")
     fewest = default_min_ratings(model.train) if min_ratings is None else min_ratings
     is_too_rare = model.train.item_counts < fewest
-    report = {"min_ratings": fewest, "unknown_items": 0}
+    report = {"min_ratings": fewest, "unknown_items": 0, "earlier_ratings": 0}
     if ratings is not None:
-        model, report["unknown_items"] = _with_newcomer(model, ratings)
-        names = np.array([NEW_USER] if users is None else _locate(users, np.empty(0))[0], object)
-        user = np.array([model.train.n_users - 1], np.int32)
-        if len(names) != 1:
-            raise InputError("the ratings are one new user's. Give at most one id to call that user by.")
+        texts, known = _locate(NEW_USER if users is None else users, model.train.user_ids)
+        if len(texts) != 1:
+            raise InputError("the ratings are one user's. Give at most one id to call that user by.")
+        model, counts = _with_ratings(model, -1 if users is None else known[0], ratings)
+        names, user = texts.to_numpy(object), np.array([model.train.n_users - 1], np.int32)
+        report |= counts
     elif users is None:
         names, user = model.train.user_ids, np.arange(model.train.n_users, dtype=np.int32)
     else:
@@ -105,16 +112,21 @@ def recommend(
     return frame
 
 
-def _with_newcomer(model: Model, ratings: Mapping[Any, float]) -> tuple[Model, int]:
-    _, item = _locate(ratings.keys(), model.train.item_ids)
-    value, (low, high) = np.array(list(ratings.values()), float), model.train.scale
+def _with_ratings(model: Model, user: int, ratings: Mapping[Any, float]) -> tuple[Model, dict[str, int]]:
+    """A model whose last user has these ratings, on top of those that `user` has in training."""
+    train = model.train
+    _, item = _locate(ratings.keys(), train.item_ids)
+    value, (low, high) = np.array(list(ratings.values()), float), train.scale
     if (outside := ~((value >= low) & (value <= high))).any():
         raise InputError(
             f"the rating {value[outside][0]:g} is outside the model's scale, {low:g} to {high:g}. Correct it."
         )
     if not (known := item >= 0).any():
         raise InputError("the model knows none of the rated items. Write their ids as in its training data.")
-    return model.with_new_user(NEW_USER, item[known], value[known]), int((~known).sum())
+    earlier = np.flatnonzero(train.user == user)
+    latest = dict(zip(np.r_[train.item[earlier], item[known]], np.r_[train.value[earlier], value[known]], strict=True))
+    extended = model.with_new_user(NEW_USER, np.array(list(latest), np.int32), np.array(list(latest.values())))
+    return extended, {"unknown_items": int((~known).sum()), "earlier_ratings": len(earlier)}
 
 
 def _best_items(model: Model, user: np.ndarray, top: int, is_too_rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

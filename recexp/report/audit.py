@@ -3,31 +3,34 @@
 import json
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from recexp.core.text import is_number
-from recexp.evaluation.metrics import Metric
-from recexp.report.experiments import Group
-from recexp.report.rows import Row
+from recexp.evaluation.choice import mean_loss
+from recexp.evaluation.task import Metric
+from recexp.experiment.manifest import LabelFacts
+from recexp.report.experiments import Experiment, Group
+from recexp.report.rows import Row, grouped
 
 _LARGE_FALLBACK_SHARE = 0.1
 _UNEQUAL_BUDGETS = 3
-_RANGE_EDGE = 0.05
-_NOTHING_TO_TUNE = ("Mean", "Baseline", "Blend")
+_RANGE_EDGE, _RANGE_INSIDE = 0.05, 0.25  # shares of a searched range, from one end
+_WORTH_EXTENDING = 1e-3  # the share of the validation score that the step to the edge must have gained
 _NAMES_SHOWN = 6
 
 
 def audit(group: Group, rows: list[Row], metric: Metric) -> list[str]:
-    """`rows` are the standings with one row per label wherever validation can choose."""
+    """`rows` has one row per label wherever validation can choose."""
     scored = [row for row in rows if row.status == "ok"]
     return [
-        *_unfinished(group),
+        *unfinished(group.experiments),
         *_leaked_pairs(group),
         *_lost_trials(group),
-        *_nothing_beats_baseline(scored, metric),
+        *_nothing_beats_baseline(scored, metric, group.task.baseline),
         *_fallbacks(group),
-        *(finding for row in scored if row.was_chosen for finding in _at_edge(group, row)),
+        *(finding for row in scored if row.was_chosen for finding in _sweep_advice(group, row)),
         *_still_improving(scored),
-        *_unequal_budgets(scored),
+        *_unequal_budgets(group, scored),
     ]
 
 
@@ -37,13 +40,21 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _unfinished(group: Group) -> Iterator[str]:
-    if names := [each.manifest["name"] for each in group.experiments if not each.manifest["complete"]]:
-        yield f"Unfinished: {_listed(names)}. Run the spec again to complete it."
+def _facts(group: Group, row: Row) -> LabelFacts:
+    first = row.tried[0]
+    return group.experiments[first.experiment].manifest.labels[first.label]
+
+
+def unfinished(experiments: list[Experiment]) -> Iterator[str]:
+    for each in experiments:
+        if not each.manifest.complete:
+            absent = [label for label in each.manifest.labels if label not in set(each.results["label"])]
+            lacking = f", with no result of {_listed(absent)}" if absent else ""
+            yield f"Unfinished: {each.store.folder.as_posix()}{lacking}. Run the spec again to complete it."
 
 
 def _leaked_pairs(group: Group) -> Iterator[str]:
-    if count := sum(fold["test_pairs_in_train"] for fold in group.folds):
+    if count := sum(fold.test_pairs_in_train for fold in group.folds):
         yield f"{count:,} of {group.n_test:,} test pairs are also in training, which flatters models that memorise."
 
 
@@ -53,12 +64,12 @@ def _lost_trials(group: Group) -> Iterator[str]:
             yield f"{len(lost):,} trial(s) {status} and are not ranked: {_listed(lost['label'].tolist())}. {fix}"
 
 
-def _nothing_beats_baseline(rows: list[Row], metric: Metric) -> Iterator[str]:
+def _nothing_beats_baseline(rows: list[Row], metric: Metric, name: str) -> Iterator[str]:
     loss = {row: metric.sign * row.figures[metric.name] for row in rows}
-    baseline = [value for row, value in loss.items() if row.algorithm == "Baseline"]
-    others = [value for row, value in loss.items() if row.algorithm not in ("Baseline", "Mean")]
+    baseline = [value for row, value in loss.items() if row.algorithm == name]
+    others = [value for row, value in loss.items() if row.algorithm not in (name, "Mean")]
     if baseline and others and min(others) >= min(baseline):
-        yield f"Nothing beats Baseline on {metric.title}."
+        yield f"Nothing beats {name} on {metric.title}."
 
 
 def _fallbacks(group: Group) -> Iterator[str]:
@@ -69,23 +80,43 @@ def _fallbacks(group: Group) -> Iterator[str]:
         )
 
 
-def _at_edge(group: Group, row: Row) -> Iterator[str]:
-    tried = [json.loads(params) for params in {trial.params for trial in row.tried}]
-    chosen = list(row.settings_by_fold().values())
-    entries = group.experiments[row.tried[0].experiment].spec["algorithms"]
+def _sweep_advice(group: Group, row: Row) -> Iterator[str]:
+    facts, first = _facts(group, row), row.tried[0]
+    entries = [e for e in group.experiments[first.experiment].manifest.spec.algorithms if e["label"] == first.label]
+    runs = grouped(row.tried, "fold", "params").items()
+    tried = [(fold, json.loads(params), mean_loss(t.loss for t in seeds)) for (fold, params), seeds in runs]
     for key in row.varied:
-        if not all(is_number(params[key]) for params in tried):
-            continue
-        span = next((e[key] for e in entries if e["label"] == row.tried[0].label and isinstance(e[key], dict)), None)
-        low, high = (span["low"], span["high"]) if span else (min(p[key] for p in tried), max(p[key] for p in tried))
-        warp = math.log if span and span["log"] else float
-        margin = _RANGE_EDGE * (warp(high) - warp(low)) if span else 0
-        for end, side in ((low, "lower"), (high, "upper")):
-            hits = sum(abs(warp(params[key]) - warp(end)) <= margin for params in chosen if params[key] or not span)
-            is_natural_limit = end == 0 or (end == 1 and (isinstance(end, int) or key == "weight_prior"))
-            if 2 * hits > len(chosen) and not is_natural_limit:
-                kind = "range" if span else "grid"
-                yield f"{row.label}: the best {key} lies at the {side} edge of its {kind} ({end:g}). Extend it."
+        values = [params.get(key) for _, params, _ in tried]
+        if key in facts.inert:
+            yield f"{row.label}: {facts.inert[key]}"
+        elif all(map(is_number, values)):
+            span = next((entry[key] for entry in entries if isinstance(entry.get(key), dict)), None)
+            low, high = (span["low"], span["high"]) if span else (min(values), max(values))
+            for end, other_end, side in ((low, high, "lower"), (high, low, "upper")):
+                is_limit = end in (0, *facts.limits.get(key, ())) or (end == 1 and isinstance(end, int))
+                points = [(fold, _distance(p[key], end, other_end, span), loss) for fold, p, loss in tried]
+                if not is_limit and _gains_toward_the_edge(points, is_range=bool(span)):
+                    kind = "range" if span else "grid"
+                    yield f"{row.label}: the best {key} lies at the {side} edge of its {kind} ({end:g}). Extend it."
+
+
+def _distance(value: float, end: float, other_end: float, span: dict[str, Any] | None) -> float:
+    """From one end, as a share of the way to the other."""
+    if span and span["log"]:
+        return math.log(value / end) / math.log(other_end / end) if value > 0 else math.inf
+    return (value - end) / (other_end - end)
+
+
+def _gains_toward_the_edge(points: list[tuple[int, float, float]], is_range: bool) -> bool:
+    """Of (fold, distance from the edge, loss): most folds do best at the edge, and noticeably worse further in."""
+    edge, inside = (_RANGE_EDGE, _RANGE_INSIDE) if is_range else (0, 0)
+    gains = []
+    for fold in {fold for fold, _, _ in points}:
+        losses = [(distance, loss) for own, distance, loss in points if own == fold]
+        distance, best = min(losses, key=lambda point: point[1])
+        further_in = min((loss for distance, loss in losses if distance > inside), default=math.inf)
+        gains.append(distance <= edge and further_in - best > _WORTH_EXTENDING * abs(best))
+    return 2 * sum(gains) > len(gains)
 
 
 def _still_improving(rows: list[Row]) -> Iterator[str]:
@@ -93,9 +124,8 @@ def _still_improving(rows: list[Row]) -> Iterator[str]:
         yield f"Still improving at the epoch limit: {_listed(names)}. Raise `epochs`."
 
 
-def _unequal_budgets(rows: list[Row]) -> Iterator[str]:
-    tunable = [row for row in rows if row.competes and row.algorithm not in _NOTHING_TO_TUNE]
-    if tunable:
+def _unequal_budgets(group: Group, rows: list[Row]) -> Iterator[str]:
+    if tunable := [row for row in rows if row.competes and _facts(group, row).is_tunable]:
         least, most = min(tunable, key=lambda row: row.budget), max(tunable, key=lambda row: row.budget)
         if most.budget >= _UNEQUAL_BUDGETS * least.budget:
             budgets = f"{most.budget} configurations for {most.label}, {least.budget} for {least.label}"

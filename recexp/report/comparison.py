@@ -1,18 +1,18 @@
 """A group, ranked, tested and audited: everything that a table shows, before any formatting."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from recexp.core.errors import InputError, suggest
-from recexp.evaluation.metrics import RANKING, STORED, Metric
 from recexp.evaluation.paired import holm, paired_difference
-from recexp.report.audit import audit
-from recexp.report.experiments import Group
-from recexp.report.predictions import NoPredictionsError, StoredPredictions
-from recexp.report.rows import Row, mean_and_deviation, standings
+from recexp.evaluation.task import Metric, Task
+from recexp.report.audit import audit, unfinished
+from recexp.report.experiments import Experiment, Group, groups_of
+from recexp.report.predictions import NoPredictionsError, StoredAnswers
+from recexp.report.rows import Row, mean_and_deviation, rows_of
 
 _FIGURES = ("gain_over_baseline", "seconds", "difference", "ci_low", "ci_high", "p_holm")
 
@@ -24,7 +24,7 @@ class Question:
     metric: str | None = None
     every_configuration: bool = False
     against: str | None = None
-    cutoff: int = 10
+    cutoff: int | None = None
     relevant: float | None = None
     paired: bool = True
 
@@ -34,10 +34,15 @@ class Comparison:
     group: Group
     metric: Metric
     rows: list[Row]
-    stored: StoredPredictions
+    stored: StoredAnswers
     findings: list[str] = field(default_factory=list)
     reference: Row | None = None
+    baseline: Row | None = None
     lacks_predictions: bool = False
+
+    @property
+    def task(self) -> Task:
+        return self.stored.task
 
     @property
     def ranks(self) -> dict[Row, int]:
@@ -54,34 +59,33 @@ class Comparison:
 
     @property
     def slice_metric(self) -> Metric:
-        return self.metric if self.metric.sign > 0 else Metric("mae")
+        """One that means the same on a part of a user's test rows."""
+        is_fit = self.metric.is_stored or self.metric.from_stored
+        return self.metric if is_fit else self.task.metric(self.task.stored[0])
 
     def frame(self) -> pd.DataFrame:
-        measures = [f"{name}{end}" for name in dict.fromkeys((*STORED, self.metric.name)) for end in ("", "_std")]
-        ranks, lines = self.ranks, []
+        metrics = [self.task.metric(name) for name in dict.fromkeys((*self.task.stored, self.metric.name))]
+        measures = {metric.column + end: metric.name + end for metric in metrics for end in ("", "_std")}
+        measures |= {name: name for name in _FIGURES}
+        group, ranks, lines = self.group, self.ranks, []
         for row in self.rows:
-            line: dict[str, Any] = {"dataset": self.group.data["title"], "split": self.group.split_words}
-            line |= {
-                "rank": ranks.get(row),
-                "algorithm": row.algorithm,
-                "label": row.label,
-                "estimate": self.group.estimate,
-            }
-            line |= {"setting": row.setting, "status": row.status, "configurations": row.budget}
-            line |= {"preferred_in_folds": row.preferred_in_folds}
-            line |= {name: row.figures.get(name, np.nan) for name in (*measures, *_FIGURES)}
-            lines.append(line | {"against": self.reference.label if self.reference else None})
-        frame = pd.DataFrame(lines).astype({"rank": "Int64", "preferred_in_folds": "Int64"})
-        if self.metric.name in RANKING:
-            full_name = f"test_item_{self.metric.name}_at_{self.metric.cutoff}"
-            return frame.rename(columns=lambda name: name.replace(self.metric.name, full_name))
-        return frame
+            line: dict[str, Any] = {"dataset": group.data.title, "split": group.split_words, "rank": ranks.get(row)}
+            line |= {"algorithm": row.algorithm, "label": row.label, "estimate": group.estimate, "setting": row.setting}
+            line |= {"status": row.status, "configurations": row.budget, "preferred_in_folds": row.preferred_in_folds}
+            line |= {column: row.figures.get(name, np.nan) for column, name in measures.items()}
+            folders = dict.fromkeys(group.folders[trial.experiment] for trial in row.tried)
+            lines.append(line | {"against": self.reference and self.reference.label, "folders": "; ".join(folders)})
+        return pd.DataFrame(lines).astype({"rank": "Int64", "preferred_in_folds": "Int64"})
 
 
-def compare_groups(groups: list[Group], question: Question) -> list[Comparison]:
-    if not groups:
+def compare_experiments(experiments: list[Experiment], question: Question) -> list[Comparison]:
+    if question.cutoff is not None and question.cutoff < 1:
+        raise InputError("the cut-off must be at least 1.")
+    if not (groups := groups_of(experiments)):
         raise InputError("no trial has finished yet. Run the spec again.")
     comparisons = [_compare(group, question) for group in groups]
+    shown = {experiment for group in groups for experiment in group.experiments}
+    comparisons[0].findings += unfinished([experiment for experiment in experiments if experiment not in shown])
     if question.against and not any(comparison.reference for comparison in comparisons):
         names = [_full_name(row) for comparison in comparisons for row in comparison.scored]
         raise InputError(f"--against: no single row is {question.against!r}. {suggest(question.against, names)}")
@@ -89,37 +93,40 @@ def compare_groups(groups: list[Group], question: Question) -> list[Comparison]:
 
 
 def _compare(group: Group, question: Question) -> Comparison:
-    selected_by = {experiment.spec["select_by"] for experiment in group.experiments}
-    name = question.metric or (selected_by.pop() if len(selected_by) == 1 else "mae")
-    metric, stored = Metric(name.lower(), question.cutoff, question.relevant), StoredPredictions(group)
-    rows = _measured(standings(group, every_configuration=False), metric, stored)
-    findings = audit(group, rows, metric)
+    asked = {"cutoff": question.cutoff, "relevant": question.relevant}
+    task = replace(group.task, **{key: value for key, value in asked.items() if value is not None})  # type: ignore[arg-type]
+    selected_by = {experiment.manifest.spec.select_by for experiment in group.experiments}
+    default = selected_by.pop() if len(selected_by) == 1 else task.selecting[0]
+    metric = task.metric((question.metric or default).lower())
+    comparison = Comparison(group, metric, rows_of(group, every_configuration=False), StoredAnswers(group, task))
+    _measure(comparison)
+    comparison.findings = audit(group, comparison.rows, metric)
     if question.every_configuration:
-        rows = _measured(standings(group, every_configuration=True), metric, stored)
-    # Only rows that compete are ordered by their test score; the others keep the spec's order.
-    rows.sort(key=lambda r: (0, metric.sign * r.figures[metric.name]) if r.competes and r.status == "ok" else (1, 0))
-    comparison = Comparison(group, metric, rows, stored, findings)
+        comparison.rows = rows_of(group, every_configuration=True)
+        _measure(comparison)
+
+    def place(row: Row) -> tuple[int, float]:
+        """Only rows that compete are ordered by their test score; the others keep the spec's order."""
+        return (0, metric.sign * row.figures[metric.name]) if row.competes and row.status == "ok" else (1, 0)
+
+    comparison.rows.sort(key=place)
     if question.paired:
         _test_differences(comparison, question.against)
     return comparison
 
 
-def _measured(rows: list[Row], metric: Metric, stored: StoredPredictions) -> list[Row]:
-    scored = [row for row in rows if row.status == "ok"]
+def _measure(comparison: Comparison) -> None:
+    task, metric, scored = comparison.task, comparison.metric, comparison.scored
+    for each in map(task.metric, dict.fromkeys((*task.stored, metric.name))):
+        for row in scored:
+            scores = [comparison.stored.score(each, trial) for trial in row.trials]
+            row.figures[each.name], row.figures[f"{each.name}_std"] = mean_and_deviation(scores)
     for row in scored:
-        values = {name: [getattr(trial, name) for trial in row.trials] for name in (*STORED, "seconds")}
-        if metric.name == "nmae":
-            spans = [np.ptp(stored.group.folds[trial.fold - 1]["scale"]) or 1 for trial in row.trials]
-            values["nmae"] = [trial.mae / span for trial, span in zip(row.trials, spans, strict=True)]
-        elif metric.name not in STORED:
-            values[metric.name] = stored.values(row, metric)
-        for name, each in values.items():
-            row.figures[name], row.figures[f"{name}_std"] = mean_and_deviation(each)
-    baseline = next((row for row in scored if row.algorithm == "Baseline" and row.competes), None)
+        row.figures["seconds"] = mean_and_deviation([trial.seconds for trial in row.trials])[0]
+    baseline = comparison.baseline = next((r for r in scored if r.algorithm == task.baseline and r.competes), None)
     if baseline and (base := baseline.figures[metric.name]):
         for row in scored:
             row.figures["gain_over_baseline"] = metric.sign * (base - row.figures[metric.name]) / base + 0.0
-    return rows
 
 
 def _full_name(row: Row) -> str:

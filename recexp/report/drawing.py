@@ -77,7 +77,7 @@ def image_bytes(figure: Figure, form: str = "png") -> bytes:
     stream = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(stream, format=form)
+        figure.savefig(stream, format=form, metadata={"Software": "recexp"} if form == "png" else None)
     return stream.getvalue()
 
 
@@ -85,3 +85,7 @@ def save_figure(figure: Figure, path: Path) -> None:
     """Atomically, in the format that the name ends with."""
     with atomic_write(path) as stream:
         stream.write(image_bytes(figure, path.suffix[1:].lower()))
+
+
+def is_our_png(path: Path) -> bool:
+    return path.is_file() and b"Software\0recexp" in path.read_bytes()

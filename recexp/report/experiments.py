@@ -1,13 +1,13 @@
-"""Find results folders, and sort their trials into groups: the same data, test rows and estimate.
+"""Find results folders, and sort their trials into groups: the same task, data, test rows and estimate.
 
 Rounding alone lowers MAE, so medians never meet means.
 """
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +16,17 @@ import pandas as pd
 
 from recexp.core.errors import InputError
 from recexp.core.files import digest
-from recexp.core.text import label_from_cell
-from recexp.experiment.store import MANIFEST, RESULTS, Store
-
-_TEXT_COLUMNS = ("algorithm", "label", "params", "status", "estimate", "note", "trial")
-_MEASURES = (
-    "mae",
-    "rmse",
-    "mse",
-    "val_mae",
-    "val_rmse",
-    "epochs",
-    "fit_seconds",
-    "predict_seconds",
-    "shared_seconds",
-    "fallback_share",
-)
+from recexp.evaluation.task import Task
+from recexp.experiment.manifest import DataFacts, FoldFacts, Manifest
+from recexp.experiment.results_table import read_results
+from recexp.experiment.store import Store
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
     store: Store
-    manifest: dict[str, Any]
+    manifest: Manifest
     results: pd.DataFrame
-
-    @property
-    def spec(self) -> dict[str, Any]:
-        return self.manifest["spec"]
 
     def varied(self, label: str) -> dict[str, list[Any]]:
         """The parameters that take several values under a label, with those values."""
@@ -59,95 +43,73 @@ class Experiment:
 
 @dataclass(eq=False)
 class Group:
-    """`trials` has the columns of results.csv, and `experiment`: a position in `experiments`."""
+    """What one table shows."""
 
-    folds: list[dict[str, Any]]
+    task: Task
+    folds: list[FoldFacts]
     estimate: str
     experiments: list[Experiment] = field(default_factory=list)
     _parts: list[pd.DataFrame] = field(default_factory=list)
 
-    def add(self, experiment: Experiment, folds: list[dict[str, Any]]) -> None:
-        results, spec = experiment.results, experiment.spec
-        is_at_fraction = np.isclose(results["train_fraction"], folds[0]["train_fraction"], rtol=1e-8)
+    def add(self, experiment: Experiment, folds: list[FoldFacts]) -> None:
+        results, manifest = experiment.results, experiment.manifest
+        is_at_fraction = np.isclose(results["train_fraction"], folds[0].train_fraction, rtol=1e-8)
         if (rows := results[is_at_fraction & (results["estimate"] == self.estimate)]).empty:
             return
-        # Validation errors can be set against each other only under one protocol.
-        protocol = digest([(f["validation_digest"], f["scale"]) for f in folds], spec["clip"], spec["select_by"])
-        seconds = rows["fit_seconds"] + rows["predict_seconds"] + rows["shared_seconds"]
-        choice_error = rows[f"val_{spec['select_by']}"]
-        self._parts.append(
-            rows.assign(experiment=len(self.experiments), protocol=protocol, seconds=seconds, choice_error=choice_error)
-        )
+        columns = {
+            "experiment": len(self.experiments),
+            "seconds": rows["fit_seconds"] + rows["predict_seconds"] + rows["shared_seconds"],
+            "loss": manifest.select_by.sign * rows[f"val_{manifest.select_by.name}"].where(rows["status"] == "ok"),
+            "revision": rows["label"].map({label: facts.revision for label, facts in manifest.labels.items()}),
+            "clipped": manifest.spec.clip,
+            "select_by": manifest.spec.select_by,
+            "validation_rows": digest([fold.validation_digest for fold in folds]),
+            "scale": json.dumps([fold.scale for fold in folds]),
+        }
+        self._parts.append(rows.assign(**columns))
         self.experiments.append(experiment)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
+        """The columns of results.csv, and those that `add` makes; `experiment` is a position in `experiments`."""
         trials = pd.concat(self._parts, ignore_index=True)
         succeeded_first = trials.sort_values("status", key=lambda status: status != "ok", kind="stable")
         return succeeded_first.drop_duplicates(["label", "trial"]).sort_index().reset_index(drop=True)
 
     @property
-    def data(self) -> dict[str, Any]:
-        return self.experiments[0].manifest["data"]
+    def manifest(self) -> Manifest:
+        return self.experiments[0].manifest
 
     @property
-    def split(self) -> dict[str, Any]:
-        return self.experiments[0].spec["split"]
+    def data(self) -> DataFacts:
+        return self.manifest.data
+
+    @property
+    def folders(self) -> list[str]:
+        return [experiment.store.folder.as_posix() for experiment in self.experiments]
 
     @property
     def train_fraction(self) -> float:
-        return self.folds[0]["train_fraction"]
+        return self.folds[0].train_fraction
 
     @property
     def n_test(self) -> int:
-        return sum(fold["n_test"] for fold in self.folds)
+        return sum(fold.n_test for fold in self.folds)
 
     @property
     def split_words(self) -> str:
-        split = self.split
-        match split["method"]:
-            case "kfold":
-                words = f"{split['folds']} {'random' if split['shuffle'] else 'consecutive'} folds"
-            case "holdout":
-                words = f"a random {split['test'] * 100:g}% held out"
-            case "temporal" if "test_from" in split:
-                words = f"test from {split['test_from']}" + (
-                    f" until {split['test_until']}" if "test_until" in split else ""
-                )
-            case "temporal":
-                words = f"the last {split['test'] * 100:g}% by time held out"
-            case "leave_out":
-                words = f"each user's {split['pick']} {split['n']} held out"
-            case _:
-                words = "the given split"
-        words += ", cold pairs dropped" if split["cold"] == "drop" else ""
-        return words + (f", {self.train_fraction * 100:g}% of training rows" if self.train_fraction < 1 else "")
+        share = f", {self.train_fraction * 100:g}% of training rows" if self.train_fraction < 1 else ""
+        return self.manifest.split.words + share
 
     @property
     def title(self) -> str:
-        return f"{self.data['title']}, {self.split_words}" + (", median estimates" if self.estimate == "median" else "")
+        return f"{self.data.title}, {self.split_words}" + (", median estimates" if self.estimate == "median" else "")
 
 
 def read_experiment(folder: Path) -> Experiment | None:
     store = Store(folder)
-    if (manifest := store.manifest()) is None:
-        return None
-    try:
-        results = pd.read_csv(
-            folder / RESULTS,
-            dtype=dict.fromkeys(_TEXT_COLUMNS, object) | dict.fromkeys((*_MEASURES, "train_fraction"), float),
-            keep_default_na=False,
-            na_values=dict.fromkeys((*_MEASURES, "N", "K"), ("",)),
-        )
-        if not results["trial"].str.fullmatch("[0-9a-f]{20}").all():
-            raise ValueError("a row is cut short or altered")
-        for name in ("label", "note"):
-            results[name] = results[name].map(label_from_cell)
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(
-            f"{folder / RESULTS}: missing or damaged ({error}). Run its spec again to rewrite it."
-        ) from error
-    return Experiment(store, manifest, results)
+    manifest = store.manifest()
+    return Experiment(store, manifest, read_results(store, manifest)) if manifest else None
 
 
 def find_experiments(paths: Iterable[Path]) -> list[Experiment]:
@@ -155,26 +117,36 @@ def find_experiments(paths: Iterable[Path]) -> list[Experiment]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such folder. Give a folder that `recexp run` wrote, or one above it.")
-        folders = [path.parent] if path.is_file() else sorted(each.parent for each in path.rglob(MANIFEST))
-        experiments = {}
-        for folder in folders:
-            if experiment := read_experiment(folder):
-                experiments[folder.resolve()] = experiment
-            elif (folder / "trials").is_dir():
-                raise InputError(f"{folder / MANIFEST}: damaged. Run its spec again to rewrite it.")
+        folders = [path.parent] if path.is_file() else _folders_under(path)
+        experiments = {folder.resolve(): each for folder in folders if (each := read_experiment(folder))}
         if not experiments:
             raise InputError(f"{path}: no results here. Make some with `recexp run SPEC.yaml`.")
         found |= experiments
     return list(found.values())
 
 
+def _folders_under(top: Path) -> Iterator[Path]:
+    """Links are followed, each folder once. One that cannot be listed might hold results, so it is an error."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for folder, inside, _ in os.walk(top, onerror=refuse, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            inside.clear()
+            continue
+        seen.add(real)
+        inside.sort()
+        yield Path(folder)
+
+
 def groups_of(experiments: Iterable[Experiment]) -> list[Group]:
-    groups: dict[tuple[str, ...], Group] = {}
+    groups: dict[tuple[Any, ...], Group] = {}
     for experiment in experiments:
-        by_fraction: dict[float, list[dict[str, Any]]] = {}
-        for fold in experiment.manifest["folds"]:
-            by_fraction.setdefault(fold["train_fraction"], []).append(fold)
-        for folds, estimate in product(by_fraction.values(), ("mean", "median")):
-            key = (estimate, *(fold["digest"] for fold in folds))
-            groups.setdefault(key, Group(folds, estimate)).add(experiment, folds)
+        task = experiment.manifest.task
+        for folds in experiment.manifest.folds_by_fraction:
+            for estimate in ("mean", "median"):
+                key = (task, estimate, *(fold.digest for fold in folds))
+                groups.setdefault(key, Group(task, folds, estimate)).add(experiment, folds)
     return [group for group in groups.values() if group.experiments]

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from recexp.core.text import as_typed, is_number
 from recexp.report.comparison import Comparison
 from recexp.report.drawing import MOST_SERIES, Drawing, short, styles
 from recexp.report.experiments import Experiment, groups_of
-from recexp.report.rows import standings
+from recexp.report.predictions import StoredAnswers
+from recexp.report.rows import rows_of
 
 _MOST_CURVES = 8
 _LOG_RATIO = 50
@@ -23,19 +25,21 @@ _MOST_CELLS_WITH_TEXT = 150
 class _Sweeps:
     """An experiment's finished trials, with each swept parameter's value at hand."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self.metric = experiment, experiment.spec["select_by"]
-        self.title = experiment.manifest["data"]["title"]
-        self.searched = {entry["label"] for entry in experiment.spec["algorithms"] if "trials" in entry}
+    def __init__(self, experiment: Experiment, like: Comparison | None) -> None:
+        """In the metric of `like`, or else the one that validation selected by."""
+        self.metric = like.metric if like else experiment.manifest.select_by
+        self.title = experiment.manifest.data.title
+        self.searched = {entry["label"] for entry in experiment.manifest.spec.algorithms if "trials" in entry}
         self.varied = {label: experiment.varied(label) for label in dict.fromkeys(experiment.results["label"])}
         fractions = experiment.results["train_fraction"].unique().tolist()
         for varied in self.varied.values() if len(fractions) > 1 else ():
             varied["train_fraction"] = fractions
-        self.trials = [
-            (trial, json.loads(trial.params) | {"train_fraction": trial.train_fraction})
-            for trial in experiment.results.itertuples()
-            if trial.status == "ok"
-        ]
+        self.trials, self._scores = [], {}
+        for group in groups_of([experiment]):
+            stored = StoredAnswers(group, like.task if like else group.task)
+            for trial in group.trials[group.trials["status"] == "ok"].itertuples():
+                self.trials.append((trial, json.loads(trial.params) | {"train_fraction": trial.train_fraction}))
+                self._scores[trial.trial] = partial(stored.score, self.metric, trial)
 
     def series(self, *keys: str) -> dict[tuple[str, str], dict[tuple, list[Any]]]:
         """Trials by label and other settings, and then by the values of `keys`, if the label sweeps them."""
@@ -50,23 +54,25 @@ class _Sweeps:
         return {name: points for name, points in found.items() if len(points) > 1}
 
     def error(self, trials: list[Any]) -> float:
-        return float(np.mean([getattr(trial, self.metric) for trial in trials]))
+        return float(np.mean([self._scores[trial.trial]() for trial in trials]))
 
 
 def _position(value: Any) -> Any:
-    return value if is_number(value) else short(as_typed(value), 14)
+    if not is_number(value):
+        return short(as_typed(value), 14)
+    return float(value) if abs(value) > 2**53 else value
 
 
-def sweep_figures(experiment: Experiment) -> Iterator[tuple[str, Figure]]:
+def sweep_figures(experiment: Experiment, like: Comparison | None = None) -> Iterator[tuple[str, Figure]]:
     """Test error and running time against each swept parameter."""
-    sweeps = _Sweeps(experiment)
+    sweeps = _Sweeps(experiment, like)
     fixed = {label: [t for t, _ in sweeps.trials if t.label == label] for label, v in sweeps.varied.items() if not v}
     for key in dict.fromkeys(key for varied in sweeps.varied.values() for key in varied if key != "estimate"):
         if not (series := sweeps.series(key)):
             continue
         cut = f" (the first {MOST_SERIES} of {len(series)} curves)" if len(series) > MOST_SERIES else ""
         drawing = Drawing(
-            sweeps.title + cut, (key, f"test {sweeps.metric.upper()}"), (key, "seconds per fit and prediction")
+            sweeps.title + cut, (key, f"test {sweeps.metric.title}"), (key, "seconds per fit and prediction")
         )
         values = [value for points in series.values() for (value,) in points]
         is_numeric, looks = all(map(is_number, values)), styles()
@@ -75,7 +81,7 @@ def sweep_figures(experiment: Experiment) -> Iterator[tuple[str, Figure]]:
             look: dict[str, Any] = next(looks) | (
                 {"linestyle": ""} if label in sweeps.searched or not is_numeric else {}
             )
-            seconds = [np.mean([t.fit_seconds + t.predict_seconds + t.shared_seconds for t in points[x]]) for x in xs]
+            seconds = [np.mean([trial.seconds for trial in points[x]]) for x in xs]
             for panel, ys in zip(drawing.panels, ([sweeps.error(points[x]) for x in xs], seconds), strict=True):
                 [line] = panel.plot([x if is_numeric else str(x) for (x,) in xs], ys, **look)
                 drawing.name(line, f"{label} {setting}")
@@ -90,12 +96,12 @@ def sweep_figures(experiment: Experiment) -> Iterator[tuple[str, Figure]]:
         yield key, drawing.finished()
 
 
-def heat_maps(experiment: Experiment) -> Iterator[Figure]:
-    sweeps = _Sweeps(experiment)
+def heat_maps(experiment: Experiment, like: Comparison) -> Iterator[Figure]:
+    sweeps = _Sweeps(experiment, like)
     grids = [(name, points) for name, points in sweeps.series("N", "K").items() if name[0] not in sweeps.searched]
     for (label, setting), points in grids[:_MOST_CURVES]:
         errors = pd.Series({cell: sweeps.error(trials) for cell, trials in points.items()}).unstack()
-        drawing = Drawing(f"{sweeps.title}: test {sweeps.metric.upper()} of {label} {setting}", ("K", "N"))
+        drawing = Drawing(f"{sweeps.title}: test {sweeps.metric.title} of {label} {setting}", ("K", "N"))
         [panel] = drawing.panels
         image = panel.imshow(errors, cmap="viridis_r", aspect="auto", origin="lower")
         panel.grid(False)
@@ -122,15 +128,15 @@ def learning_curves(experiment: Experiment) -> Figure | None:
     """The first fold of each label's chosen configuration, or of every one where nothing chooses."""
     groups = groups_of([experiment])
     group = max(groups, key=lambda each: each.train_fraction)
-    rows = [row for row in standings(group, every_configuration=False) if row.trials[0].epochs > 0]
+    rows = [row for row in rows_of(group, every_configuration=False) if row.trials[0].epochs > 0]
     rows = rows[:: -(-len(rows) // _MOST_CURVES) or 1]
     records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
     if not records:
         return None
     axes = [("epoch", "training RMSE")]
     if any(record.validation_curve for record in records.values()):
-        axes.append(("epoch", f"validation {experiment.spec['select_by'].upper()}"))
-    drawing = Drawing(f"{experiment.manifest['data']['title']}: learning curves, first fold", *axes)
+        axes.append(("epoch", f"validation {experiment.manifest.select_by.title}"))
+    drawing = Drawing(f"{experiment.manifest.data.title}: learning curves, first fold", *axes)
     for (row, record), look in zip(records.items(), styles(), strict=False):
         setting = " ".join(f"{k}={as_typed(v)}" for k, v in row.settings_by_fold().get(row.trials[0].fold, {}).items())
         for panel, curve in zip(drawing.panels, (record.training_curve, record.validation_curve), strict=False):

@@ -26,8 +26,8 @@ def for_terminal(table: Table) -> RenderableType:
     for position, line in enumerate(table.lines):
         grid.add_row(*(Text(visible(cell)) for cell in line), style="bold green" if position == table.best else None)
     parts: list[RenderableType] = [Text(visible(table.title), "bold"), grid]
-    if table.notes:
-        parts.append(Text(" ".join(table.notes), "dim"))
+    if table.notes or table.sources:
+        parts.append(Text(visible(" ".join([*table.notes, table.sources]).strip()), "dim"))
     if table.findings:
         audit = RichTable.grid(padding=(0, 1))
         audit.add_column(style="yellow")
@@ -45,11 +45,12 @@ def as_markdown(table: Table) -> str:
         rows[table.best + 1] = [cell and f"**{cell}**" for cell in rows[table.best + 1]]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
     audit = "\n".join(f"- Audit: {for_markdown(finding)}" for finding in table.findings)
-    return "\n\n".join(filter(None, (f"### {for_markdown(table.title)}", grid, " ".join(table.notes), audit))) + "\n"
+    notes = for_markdown(" ".join([*table.notes, table.sources]).strip())
+    return "\n\n".join(filter(None, (f"### {for_markdown(table.title)}", grid, notes, audit))) + "\n"
 
 
 def as_latex(table: Table) -> str:
-    """A booktabs table. The audit goes into comments, for the author's eyes."""
+    """A booktabs table. The folders and the audit go into comments, for the author's eyes."""
 
     def latex_row(cells: list[str], is_best: bool = False) -> str:
         escaped = [
@@ -67,6 +68,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",
+            *([f"% {visible(table.sources)}"] if table.sources else []),
             *(f"% Audit: {visible(finding)}" for finding in table.findings),
             r"\begin{table}[htbp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",

@@ -10,15 +10,15 @@ from recexp.report.experiments import Experiment
 def methods_paragraph(comparison: Comparison) -> str:
     group, data = comparison.group, comparison.group.data
     sentences = [
-        f"We used {data['title']}: {data['ratings']:,} ratings by {data['users']:,} users of {data['items']:,} items.",
-        f"In preparing it: {'; '.join(data['notes'])}." if data["notes"] else "",
+        f"We used {data.title}: {data.ratings:,} ratings by {data.users:,} users of {data.items:,} items.",
+        f"In preparing it: {'; '.join(data.notes)}." if data.notes else "",
         f"The split was {group.split_words}, giving {group.n_test:,} test ratings.",
         "Test pairs with an unseen user or item were predicted by a damped bias baseline."
-        if group.split["cold"] == "keep"
+        if group.manifest.split.cold == "keep"
         else "",
     ]
     for experiment in group.experiments:
-        opening = f"In {experiment.manifest['name']}: " if len(group.experiments) > 1 else ""
+        opening = f"In {experiment.manifest.name}: " if len(group.experiments) > 1 else ""
         sentences.append(opening + _protocol(experiment))
     if comparison.reference:
         sentences.append(
@@ -26,8 +26,7 @@ def methods_paragraph(comparison: Comparison) -> str:
             "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
             "Holm's correction."
         )
-    manifest = group.experiments[0].manifest
-    hardware, versions = manifest["hardware"], manifest["versions"]
+    hardware, versions = group.manifest.hardware, group.manifest.versions
     sentences.append(
         f"Experiments ran with recexp {versions['recexp']} on Python {versions['python']} ({hardware['cpu']}, "
         f"{hardware['jobs']} job(s)); times cover one fit and its predictions, without compilation."
@@ -36,16 +35,17 @@ def methods_paragraph(comparison: Comparison) -> str:
 
 
 def _protocol(experiment: Experiment) -> str:
-    spec = experiment.spec
+    spec, validation = experiment.manifest.spec, experiment.manifest.split.validation
     selection = (
-        f"Within each fold, {spec['split']['validation'] * 100:g}% of the training rows chose parameters and epochs by "
-        f"{spec['select_by'].upper()}, then the model was refitted on all training rows; test ratings chose nothing."
-        if spec["split"]["validation"]
+        f"Within each fold, {validation * 100:g}% of the training rows chose parameters and epochs by "
+        f"{experiment.manifest.select_by.title}, then the model was refitted on all training rows; test ratings "
+        "chose nothing."
+        if validation
         else "There was no validation: nothing was chosen, and the last epoch counts."
     )
     return (
-        f"We ran {'; '.join(map(_entry, spec['algorithms']))}. {selection} Predictions were "
-        f"{'' if spec['clip'] else 'not '}clipped to the scale. Model seeds: {', '.join(map(str, spec['seed']))}."
+        f"We ran {'; '.join(map(_entry, spec.algorithms))}. {selection} Predictions were "
+        f"{'' if spec.clip else 'not '}clipped to the scale. Model seeds: {', '.join(map(str, spec.seed))}."
     )
 
 

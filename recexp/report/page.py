@@ -40,7 +40,7 @@ def _table(table: Table) -> Iterator[str]:
     yield f'<div class="table"><table><thead><tr>{cells("th", table.header)}</tr></thead><tbody>'
     for position, line in enumerate(table.lines):
         yield ('<tr class="best">' if position == table.best else "<tr>") + cells("td", line) + "</tr>"
-    yield f'</tbody></table></div><p class="note">{_text(" ".join(table.notes))}</p>'
+    yield f'</tbody></table></div><p class="note">{_text(" ".join([*table.notes, table.sources]))}</p>'
     if table.findings:
         findings = "".join(f"<li>{_text(each)}</li>" for each in table.findings)
         yield f'<div class="audit"><h3>Audit</h3><ul>{findings}</ul></div>'
@@ -52,13 +52,15 @@ def _image(figure: Figure, description: str) -> str:
     )
 
 
-def _experiment_figures(experiment: Experiment) -> Iterator[str]:
-    images = [_image(figure, f"Error and time against {key}") for key, figure in figures.sweep_figures(experiment)]
-    images += [_image(figure, "Error by N and K") for figure in figures.heat_maps(experiment)]
+def _experiment_figures(experiment: Experiment, comparison: Comparison) -> Iterator[str]:
+    images = [
+        _image(figure, f"Error and time against {key}") for key, figure in figures.sweep_figures(experiment, comparison)
+    ]
+    images += [_image(figure, "Error by N and K") for figure in figures.heat_maps(experiment, comparison)]
     if curves := figures.learning_curves(experiment):
         images.append(_image(curves, "Learning curves"))
     if images:
-        yield f"<h3>Curves of {_text(experiment.manifest['name'])}</h3>"
+        yield f"<h3>Curves of {_text(experiment.manifest.name)}</h3>"
         yield from images
 
 
@@ -73,7 +75,7 @@ def report_page(comparisons: list[Comparison]) -> str:
         parts.append(f"<ul>{''.join(links)}</ul>")
     drawn: set[Experiment] = set()
     for position, comparison in enumerate(comparisons):
-        parts.append(f'<h2 id="c{position}">{_text(comparison.group.data["title"])}</h2>')
+        parts.append(f'<h2 id="c{position}">{_text(comparison.group.data.title)}</h2>')
         try:
             slices = slice_tables(comparison)
         except NoPredictionsError:
@@ -86,7 +88,7 @@ def report_page(comparisons: list[Comparison]) -> str:
                 _image(figures.error_against_time(comparison), "Error against time"),
             ]
         for experiment in comparison.group.experiments:
-            parts += () if experiment in drawn else _experiment_figures(experiment)
+            parts += () if experiment in drawn else _experiment_figures(experiment, comparison)
             drawn.add(experiment)
         parts.append(f"<h3>Methods</h3><p>{_text(methods_paragraph(comparison))}</p>")
     return "\n".join([*parts, "</body></html>\n"])

@@ -1,93 +1,123 @@
-"""A group's stored per-rating predictions: metrics, slices and export."""
+"""A group's stored answers: metrics, slices and export."""
 
-from collections.abc import Iterable
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from recexp.core.errors import InputError
 from recexp.data.ratings import RARE_BELOW
-from recexp.evaluation.metrics import Metric, Predicted
+from recexp.evaluation.task import Metric, Task
+from recexp.experiment.store import Store, TestRows
 from recexp.report.experiments import Group
-from recexp.report.rows import Row, Trial
+from recexp.report.rows import Result, Row
 
+T = TypeVar("T")
 HEAVY_FROM = 100
 SLICES = {"cold": (0, 1), "rare": (1, RARE_BELOW), "middle": (RARE_BELOW, HEAVY_FROM), "heavy": (HEAVY_FROM, np.inf)}
 
 
 class NoPredictionsError(InputError):
-    def __init__(self, group: Group, trial: Trial) -> None:
-        folder = group.experiments[trial.experiment].store.folder
-        super().__init__(
-            f"{folder} lacks its per-rating files (trials/ and folds/). Copy them too, or run its spec again."
-        )
+    pass
 
 
 @dataclass
-class StoredPredictions:
+class StoredAnswers:
     group: Group
-    _files: dict[str, tuple[dict[str, Any], dict[str, np.ndarray]]] = field(default_factory=dict)
+    task: Task
+    _test_rows: dict[int, TestRows] = field(default_factory=dict)
+    _ids: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def _fold_file(self, name: str, trial: Trial) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        if name not in self._files:
-            found = (experiment.store.fold_file(name) for experiment in self.group.experiments)
-            if (content := next(filter(None, found), None)) is None:
-                raise NoPredictionsError(self.group, trial)
-            self._files[name] = content
-        return self._files[name]
+    def _find(self, trial: Result, read: Callable[[Store], T | None], path: Callable[[Store], Path]) -> T:
+        """From the trial's folder, or from a copy in another."""
+        own = self.group.experiments[trial.experiment].store
+        for store in (own, *(each.store for each in self.group.experiments)):
+            if (found := read(store)) is not None:
+                return found
+        if path(own).exists():
+            raise InputError(f"{path(own)}: damaged. Run its spec again to rewrite it.")
+        raise NoPredictionsError(
+            f"{own.folder} lacks its per-rating files (trials/ and folds/). Copy them too, or run its spec again."
+        )
 
-    def test_rows(self, trial: Trial) -> dict[str, np.ndarray]:
-        return self._fold_file(self.group.folds[trial.fold - 1]["digest"], trial)[1]
+    def test_rows(self, trial: Result) -> TestRows:
+        if trial.fold not in self._test_rows:
+            data, fold = self.group.data, self.group.folds[trial.fold - 1]
+            rows = self._find(trial, lambda store: store.test_rows(data, fold), lambda s: s.fold_path(fold.digest))
+            self._test_rows[trial.fold] = rows
+        return self._test_rows[trial.fold]
 
-    def of(self, trial: Trial) -> Predicted:
-        rows, experiments = self.test_rows(trial), self.group.experiments
-        found = (each.store.load(trial.trial) for each in (experiments[trial.experiment], *experiments))
-        if (outcome := next(filter(None, found), None)) is None:
-            raise NoPredictionsError(self.group, trial)
-        scale = self.group.folds[trial.fold - 1]["scale"]
-        return Predicted(rows["user"], rows["rating"], outcome.predictions["test"], self.group.data["users"], scale)
+    def answer(self, trial: Result) -> np.ndarray:
+        held_out = self.test_rows(trial).held_out
+        users = int(np.count_nonzero(np.bincount(held_out.user)))
 
-    def values(self, row: Row, metric: Metric) -> list[float]:
-        return [float(metric.value(*metric.per_user(self.of(trial)).sum(axis=1))) for trial in row.trials]
+        def read(store: Store) -> np.ndarray | None:
+            outcome = store.load(trial.trial, {"fold": trial.fold, "params": json.loads(trial.params)})
+            answer = outcome.answers.get("test") if outcome else None
+            return answer if self.task.is_answer(answer, len(held_out.user), users, held_out.n_items) else None
+
+        return self._find(trial, read, lambda store: store.trial_path(trial.trial))
+
+    def graded(self, trial: Result) -> Any:
+        return self.task.grade(self.answer(trial), self.test_rows(trial).held_out)
+
+    def score(self, metric: Metric, trial: Result) -> float:
+        """From results.csv where that has it, and otherwise from the stored answer."""
+        if metric.from_stored:
+            return metric.from_stored(trial._asdict(), np.ptp(json.loads(trial.scale)[trial.fold - 1]) or 1)
+        if metric.is_stored and not math.isnan(score := getattr(trial, metric.name)):
+            return score
+        return metric.of(self.graded(trial))
 
     def per_user(self, row: Row, metric: Metric) -> np.ndarray:
         """Sums over the folds, averaged over each fold's seeds."""
-        return sum(metric.per_user(self.of(trial)) * share for trial, share in _seed_shares(row))  # type: ignore[return-value]
+        return np.sum([metric.per_user(self.graded(trial)) * share for trial, share in _seed_shares(row)], axis=0)
 
     def slices(self, rows: Iterable[Row], metric: Metric) -> pd.DataFrame:
-        """The error by how many training ratings a pair's user, or item, has."""
+        """The score by how many training ratings a pair's user, or item, has."""
         lines = []
-        bounds = [low for low, _ in SLICES.values()]
         for row in rows:
-            for side in ("user", "item"):
-                sums = np.zeros((2, len(SLICES)))
-                for trial, share in _seed_shares(row):
-                    test = self.test_rows(trial)
-                    slice_of = np.searchsorted(bounds, test[f"{side}_training_ratings"], side="right") - 1
-                    sums += share * metric.per_user(
-                        self.of(trial)._replace(user=slice_of[test[side]], n_users=len(SLICES))
-                    )
-                for name, total, count in zip(SLICES, *sums, strict=True):
-                    if count:
-                        lines.append((row, f"{name} {side}s", round(count), float(metric.value(total, count))))
-        return pd.DataFrame(lines, columns=["row", "slice", "ratings", "error"])
+            sums: dict[str, Any] = defaultdict(float)
+            sizes: dict[str, float] = defaultdict(float)
+            for trial, share in _seed_shares(row):
+                answer, test = self.answer(trial), self.test_rows(trial)
+                for name, inside in _slices_of(test):
+                    sums[name] += share * metric.per_user(self.task.grade(answer, test.held_out, inside))
+                    sizes[name] += share * len(inside)
+            for name, own in sums.items():
+                if own[1].any():
+                    lines.append((row, name, round(sizes[name]), float(metric.value(*own.sum(axis=1)))))
+        return pd.DataFrame(lines, columns=["row", "slice", "ratings", "score"])
 
-    def export(self, row: Row, trial: Trial) -> pd.DataFrame:
-        ids, test = self._fold_file(self.group.data["digest"], trial)[0], self.test_rows(trial)
-        columns: dict[str, Any] = {"dataset": self.group.title, "label": row.label, "params": trial.params}
-        columns |= {"fold": trial.fold, "seed": trial.seed}
-        for side in ("user", "item"):
-            columns[side] = pd.Series(np.array(ids[f"{side}_ids"], object)[test[side]], dtype=object)
-        is_cold = (test["user_training_ratings"][test["user"]] == 0) | (
-            test["item_training_ratings"][test["item"]] == 0
+    def export(self, row: Row, trial: Result) -> pd.DataFrame:
+        data, test = self.group.data, self.test_rows(trial)
+        self._ids = self._ids or self._find(trial, lambda store: store.ids(data), lambda s: s.fold_path(data.digest))
+        is_cold = (test.user_training_ratings[test.held_out.user] == 0) | (
+            test.item_training_ratings[test.held_out.item] == 0
         )
-        return pd.DataFrame(
-            columns | {"rating": test["rating"], "prediction": self.of(trial).prediction, "fallback": is_cold}
-        )
+        columns = self.task.columns_of(self.answer(trial), test.held_out, is_cold)
+        for side, ids in self._ids.items():
+            columns[side] = pd.Series(ids[columns[side]], dtype=object)
+        about = {"dataset": self.group.title, "label": row.label, "params": trial.params}
+        return pd.DataFrame(about | {"fold": trial.fold, "seed": int(trial.seed)} | columns)
 
 
-def _seed_shares(row: Row) -> list[tuple[Trial, float]]:
+def _slices_of(test: TestRows) -> Iterator[tuple[str, np.ndarray]]:
+    """Each slice that has test rows, with their positions."""
+    held_out = test.held_out
+    counts = {"users": test.user_training_ratings[held_out.user], "items": test.item_training_ratings[held_out.item]}
+    for side, own in counts.items():
+        for kind, (low, high) in SLICES.items():
+            if len(inside := np.flatnonzero((low <= own) & (own < high))):
+                yield f"{kind} {side}", inside
+
+
+def _seed_shares(row: Row) -> list[tuple[Result, float]]:
     folds = [trial.fold for trial in row.trials]
     return [(trial, 1 / folds.count(trial.fold)) for trial in row.trials]

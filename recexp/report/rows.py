@@ -1,6 +1,7 @@
 """A group's rows: per label, the configuration that each fold's validation prefers, or every configuration."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from recexp.core.text import as_typed, is_number
+from recexp.evaluation.choice import choose
 from recexp.report.experiments import Group
 
-Trial = Any  # a named tuple with the columns of `Group.trials`
+Result = Any  # a named tuple with the columns of `Group.trials`
+# Results that differ in any of these are of different models, whatever their labels say.
+_WHAT_SETS_APART = ("algorithm", "revision", "clipped", "select_by", "validation_rows", "scale")
 
 
 @dataclass(eq=False)
@@ -19,8 +23,8 @@ class Row:
     """One line of a table. `trials` are those that it is scored on; `tried` all that it was chosen from."""
 
     label: str
-    trials: list[Trial]
-    tried: list[Trial]
+    trials: list[Result]
+    tried: list[Result]
     varied: list[str]
     status: str = "ok"
     competes: bool = True  # False for one of several configurations among which nothing may choose
@@ -55,52 +59,66 @@ class Row:
         return " ".join(words)
 
 
-def _grouped(trials: Iterable[Trial], *columns: str) -> dict[tuple, list[Trial]]:
+def grouped(trials: Iterable[Result], *columns: str) -> dict[tuple, list[Result]]:
     groups = defaultdict(list)
     for trial in trials:
         groups[tuple(getattr(trial, column) for column in columns)].append(trial)
     return groups
 
 
-def standings(group: Group, every_configuration: bool) -> list[Row]:
-    groups = _grouped(group.trials.itertuples(index=False), "label", "algorithm", "protocol")
-    shared_names = Counter(label for label, _, _ in groups)
-    rows: dict[frozenset[str], Row] = {}
-    for (label, _, _), trials in groups.items():
-        if shared_names[label] > 1:
-            label = f"{label} [{group.experiments[trials[0].experiment].manifest['name']}]"
-        configurations = _grouped(trials, "params")
+def rows_of(group: Group, every_configuration: bool) -> list[Row]:
+    models = grouped(group.trials.itertuples(index=False), "label", *_WHAT_SETS_APART)
+    firsts = grouped((trials[0] for trials in models.values()), "label")
+    rows = []
+    for trials in models.values():
+        label = _telling_apart(trials[0], firsts[trials[0].label,], group)
+        configurations = grouped(trials, "params")
         resolved = [json.loads(params) for (params,) in configurations]
         varied = [key for key, value in resolved[0].items() if any(other.get(key) != value for other in resolved)]
-        chosen = _choose(trials)
-        if chosen and not every_configuration:
-            new = [Row(label, chosen, trials, varied, was_chosen=len(configurations) > 1)]
+        chosen = _chosen(trials)
+        if len(configurations) == 1:
+            rows.append(Row(label, trials, trials, varied))
+        elif chosen and not every_configuration:
+            rows.append(Row(label, chosen, trials, varied, was_chosen=True))
         else:
-            alone = len(configurations) == 1
-            new = [Row(label, own, own, varied, competes=alone) for own in configurations.values()]
             preferred = Counter(params for _, params in {(trial.fold, trial.params) for trial in chosen})
-            for row in new if chosen and not alone else ():
-                row.preferred_in_folds = preferred[row.trials[0].params]
-        for row in new:
-            row.status = _status(row, group)
-            rows.setdefault(frozenset(trial.trial for trial in row.tried), row)  # found twice, shown once
-    return list(rows.values())
+            for (params,), own in configurations.items():
+                in_folds = preferred[params] if chosen else None
+                rows.append(Row(label, own, own, varied, competes=False, preferred_in_folds=in_folds))
+    for row in rows:
+        row.status = _status(row, group)
+    return rows
 
 
-def _choose(trials: list[Trial]) -> list[Trial]:
-    """Per fold, the seeds of the configuration with the least mean validation error."""
+def _telling_apart(trial: Result, namesakes: list[Result], group: Group) -> str:
+    """The label, and where several models have it, what is this one's own."""
+    experiment = group.experiments[trial.experiment]
+    low, high = json.loads(trial.scale)[0]
+    words = {
+        "algorithm": trial.algorithm,
+        "revision": f"revision {_short(trial.revision)} in {experiment.store.folder.as_posix()}",
+        "clipped": f"clip: {as_typed(bool(trial.clipped))}",
+        "select_by": f"select_by: {trial.select_by}",
+        "validation_rows": f"validation: {experiment.manifest.split.validation:g}",
+        "scale": f"scale: {low:g} to {high:g}",
+    }
+    differing = [column for column in _WHAT_SETS_APART if len(grouped(namesakes, column)) > 1]
+    if "algorithm" in differing and len(grouped(namesakes, "algorithm")) == len(namesakes):
+        differing = ["algorithm"]
+    return f"{trial.label} [{', '.join(words[column] for column in differing)}]" if differing else trial.label
+
+
+def _short(revision: str) -> str:
+    return re.sub(r"([0-9a-f]{6})[0-9a-f]+", r"\1", revision)
+
+
+def _chosen(trials: list[Result]) -> list[Result]:
+    """Per fold, the seeds of the configuration that validation prefers."""
     chosen = []
-    for in_fold in _grouped(trials, "fold").values():
-        candidates = [
-            seeds
-            for seeds in _grouped(in_fold, "params").values()
-            if all(trial.status == "ok" and not np.isnan(trial.choice_error) for trial in seeds)
-        ]
-        if candidates:
-            # Ties go by the parameters' text, so the order within a spec has no say.
-            chosen += min(
-                candidates, key=lambda seeds: (sum(t.choice_error for t in seeds) / len(seeds), seeds[0].params)
-            )
+    for in_fold in grouped(trials, "fold").values():
+        seeds = grouped(in_fold, "params")
+        if best := choose({params: {trial.seed: trial.loss for trial in own} for params, own in seeds.items()}):
+            chosen += seeds[best]
     return chosen
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recexp.data.ratings import RARE_BELOW
-from recexp.evaluation.metrics import RANKING, Metric
+from recexp.evaluation.task import Metric
 from recexp.report.comparison import Comparison
 from recexp.report.predictions import HEAVY_FROM, SLICES
 from recexp.report.rows import Row
@@ -21,6 +21,11 @@ class Table:
     best: int | None = None
     notes: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+
+    @property
+    def sources(self) -> str:
+        return f"From {', '.join(self.folders)}." if self.folders else ""
 
 
 def _decimals(comparison: Comparison, metric: Metric) -> int:
@@ -46,7 +51,7 @@ def _named(row: Row) -> str:
 
 def main_table(comparison: Comparison) -> Table:
     group, metric, ranks = comparison.group, comparison.metric, comparison.ranks
-    other = Metric("rmse" if metric.name == "mae" else "mae")
+    other = comparison.task.metric(next(name for name in comparison.task.stored if name != metric.name))
     form, other_form = (f".{_decimals(comparison, each)}f" for each in (metric, other))
     lines = []
     for row in comparison.rows:
@@ -73,6 +78,7 @@ def main_table(comparison: Comparison) -> Table:
         best=0 if len(ranks) > 1 else None,
         notes=_notes(comparison, has_gain=header.index("Gain") in filled),
         findings=comparison.findings,
+        folders=group.folders,
     )
 
 
@@ -88,14 +94,12 @@ def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
     if any(len(row.trials) > 1 for row in rows):
         several = {"folds": len(group.folds) > 1, "seeds": any(len(r.trials) > len(group.folds) for r in rows)}
         notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
-    if has_gain:
-        notes.append("Gain is over Baseline.")
+    if has_gain and comparison.baseline:
+        notes.append(f"Gain is over {comparison.baseline.label}.")
     if group.estimate == "median":
         notes.append("A median lowers MAE by itself: compare it only with medians or rounded predictions.")
-    if metric.name in RANKING:
-        notes.append("Only each user's test items are ranked, not the catalogue.")
-    if metric.name in ("precision", "recall"):
-        notes.append(f"Relevant means a rating of {metric.threshold(group.folds[0]['scale']):g} or more.")
+    if metric.note:
+        notes.append(metric.note.format(relevant=comparison.task.least_relevant(group.folds[0].scale)))
     if comparison.lacks_predictions:
         notes.append("Paired tests are left out where the per-rating files are missing.")
     return notes
@@ -124,7 +128,7 @@ def difference_table(comparison: Comparison) -> Table | None:
 def slice_tables(comparison: Comparison) -> list[Table]:
     slices, metric = comparison.slices(), comparison.slice_metric
     form, tables = f".{_decimals(comparison, metric)}f", []
-    errors = {(line.row, line.slice): line.error for line in slices.itertuples()}
+    errors = {(line.row, line.slice): line.score for line in slices.itertuples()}
     counts = dict(zip(slices["slice"], slices["ratings"], strict=True))
     for side in ("users", "items") if counts else ():
         names = [name for kind in SLICES if (name := f"{kind} {side}") in counts]

@@ -1,30 +1,51 @@
 """Train what validation prefers on all the data."""
 
-import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import mean, median
-
-import numpy as np
+from statistics import median
 
 from recexp.core import machine
 from recexp.core.errors import InputError
 from recexp.data.ratings import Ratings
-from recexp.experiment.plan import Trial
+from recexp.evaluation.choice import choose, mean_loss
+from recexp.experiment.plan import Trial, preferred
+from recexp.experiment.record import Record
 from recexp.experiment.runner import Observer, Runner
 from recexp.experiment.spec.load import Spec
 from recexp.models.base import Model
 from recexp.models.blend import Blend
 from recexp.models.context import Context, alone, one_blas_thread
+from recexp.models.registry import blaming
 from recexp.workflows.run import Options, jobs_to_use, plan_for, run_spec
+
+_NOTHING_TO_FIT = "every configuration diverged or failed, so there is nothing to fit. Change the spec."
 
 
 @dataclass(frozen=True)
 class Winner:
     model: Model
     label: str
-    validation_error: float | None
+    validation_score: float | None
+
+
+@dataclass
+class _Recipe:
+    """One configuration with its records in every fold; for a blend, also its members and their weights."""
+
+    trial: Trial
+    records: list[Record]
+    members: list[tuple["_Recipe", float]] = field(default_factory=list)
+
+    def train(self, ratings: Ratings, context: Context) -> Model:
+        model = self.trial.model()
+        if isinstance(model, Blend) and self.members:
+            recipes, weights = zip(*self.members, strict=True)
+            fitted = [recipe.train(ratings, context) for recipe in recipes]
+            return model.adopt([recipe.trial.label for recipe in recipes], fitted, weights)
+        picked = [record.epochs for record in self.records if record.epochs]
+        with blaming(type(model)):
+            return model.fit(ratings, context, round(median(picked)) if picked else None)
 
 
 def fit_winner(spec: Spec, label: str | None, out: Path | None, jobs: int | None, observer: Observer) -> Winner:
@@ -36,50 +57,75 @@ def fit_winner(spec: Spec, label: str | None, out: Path | None, jobs: int | None
             f"{spec.origin.document.source}: with `validation: 0` nothing may choose among its {configurations} "
             "configurations. Set `split.validation`, or narrow them to one with --algorithm and --set."
         )
-    context, first = alone(jobs_to_use(jobs)), part.entries[0]
+    first, chosen = part.entries[0], list[tuple[_Recipe, float | None]]()
     has_epochs = "epochs" in first.algorithm.model.Params.model_fields
     if configurations == 1 and not first.ranges and not (has_epochs and spec.split.validation):
         plan = plan_for(part, observer)
         plan.trials_that_fit(machine.free_bytes())
-        with one_blas_thread():
-            return Winner(plan.grid_trials[0].model().fit(plan.data.whole, context), first.label, None)
-    options = Options(jobs, is_partial=len(part.entries) < len(spec.entries))
-    runner = run_spec(part, out, options, observer).runner
-    trials = _preferred(runner, [trial for trial in runner.trials if trial.label in wanted])
+        chosen.append((_Recipe(plan.grid_trials[0], []), None))
+    else:
+        is_partial = len(part.entries) < len(spec.entries)
+        options = Options(jobs, is_partial=is_partial, afterwards=lambda runner: chosen.append(_best(runner, wanted)))
+        plan = run_spec(part, out, options, observer).runner.plan
+    [(recipe, score)] = chosen
     with one_blas_thread():
-        model = _train(runner, trials, runner.plan.data.whole, context)
-    return Winner(model, trials[0].label, mean(runner.records[t.id].validation_error(spec.select_by) for t in trials))
+        return Winner(recipe.train(plan.data.whole, alone(jobs_to_use(jobs))), recipe.trial.label, score)
 
 
-def _preferred(runner: Runner, candidates: list[Trial]) -> list[Trial]:
-    """The trials of the configuration with the least validation error over all folds and seeds."""
-    spec = runner.plan.spec
-    trials = [t for t in candidates if t.fold.train_fraction == max(spec.fractions)]
-    error = {trial.id: runner.records[trial.id].validation_error(spec.select_by) for trial in trials}
-    in_fold, runs = defaultdict(list), defaultdict(list)
-    for trial in trials:
-        in_fold[trial.fold].append(error[trial.id])
-        runs[trial.label, json.dumps(trial.params)].append(trial)
-    # A search tries other configurations in each fold, so errors count from each fold's best.
-    best = {fold: min(errors) for fold, errors in in_fold.items()}
-    usable = {key: own for key, own in runs.items() if all(np.isfinite(error[trial.id]) for trial in own)}
-    if not usable:
-        raise InputError("every configuration diverged or failed, so there is nothing to fit. Change the spec.")
-    return usable[min(usable, key=lambda key: (mean(error[t.id] - best[t.fold] for t in usable[key]), key))]
+def _fold_winners(runner: Runner, label: str, estimate: str) -> dict[int, list[Trial]]:
+    """What `compare` scores this label on, at the largest training fraction."""
+    spec, by_fold = runner.plan.spec, defaultdict(list)
+    for trial in runner.trials:
+        if (trial.label, trial.estimate, trial.fold.train_fraction) == (label, estimate, max(spec.fractions)):
+            by_fold[trial.fold.number].append(trial)
+    return {fold: preferred(trials, runner.records, spec.select_by) for fold, trials in by_fold.items()}
 
 
-def _train(runner: Runner, trials: list[Trial], ratings: Ratings, context: Context) -> Model:
-    model, records = trials[0].model(), [runner.records[trial.id] for trial in trials]
-    if not isinstance(model, Blend):
-        picked = [record.epochs for record in records if record.epochs]
-        return model.fit(ratings, context, round(median(picked)) if picked else None)
-    weights: dict[str, float] = defaultdict(float)
-    for member in (member for record in records for member in record.members if member["weight"]):
-        weights[member["label"]] += member["weight"] / len(records)
-    used = {member["trial"] for record in records for member in record.members}
-    members = []
-    for label in weights:
-        own = [trial for trial in runner.trials if trial.label == label]
-        blended = [trial.params for trial in own if trial.id in used]
-        members.append(_train(runner, _preferred(runner, [t for t in own if t.params in blended]), ratings, context))
-    return model.adopt(list(weights), members, list(weights.values()))
+def _loss(runner: Runner, trials: list[Trial]) -> float:
+    return mean_loss(runner.records[trial.id].loss(runner.plan.spec.select_by) for trial in trials)
+
+
+def _best(runner: Runner, labels: set[str]) -> tuple[_Recipe, float]:
+    """The label with the best mean over folds of its chosen validation score, and that score."""
+    rows = {(trial.label, trial.estimate) for trial in runner.trials if trial.label in labels}
+    losses = {row: {fold: _loss(runner, own) for fold, own in _fold_winners(runner, *row).items()} for row in rows}
+    if (best := choose(losses)) is None:
+        raise InputError(_NOTHING_TO_FIT)
+    return _recipe(runner, *best), runner.plan.spec.select_by.sign * mean_loss(losses[best].values())
+
+
+def _recipe(runner: Runner, label: str, estimate: str) -> _Recipe:
+    """The label's best configuration over all folds.
+
+    A search tries other configurations in each fold, so each fold's winner is first run in the other folds too.
+    """
+    plan = runner.plan
+    folds = [fold for fold in plan.folds if fold.train_fraction == max(plan.spec.fractions)]
+    entries = {entry.position: entry for entry in plan.spec.entries}
+    own = [t for t in runner.trials if (t.label, t.estimate) == (label, estimate) and t.fold in folds]
+    for winner in (trials[0] for trials in _fold_winners(runner, label, estimate).values() if trials):
+        if (entry := entries[winner.position]).ranges:
+            own += [trial for fold in folds for trial in plan.trials(entry, winner.params, fold)]
+    runner.execute(own)
+    runs: dict[str, dict[int, dict[str, Trial]]] = defaultdict(lambda: defaultdict(dict))
+    for trial in own:
+        runs[trial.configuration][trial.fold.number][trial.id] = trial
+    losses = {
+        configuration: {fold: _loss(runner, list(trials.values())) for fold, trials in by_fold.items()}
+        for configuration, by_fold in runs.items()
+        if len(by_fold) == len(folds)
+    }
+    if (best := choose(losses)) is None:
+        raise InputError(f"{label}: {_NOTHING_TO_FIT}")
+    trials = [trial for in_fold in runs[best].values() for trial in in_fold.values()]
+    records = [runner.records[trial.id] for trial in trials]
+    return _Recipe(trials[0], records, _members(runner, records))
+
+
+def _members(runner: Runner, records: list[Record]) -> list[tuple[_Recipe, float]]:
+    """A blend's, with their mean weights."""
+    estimate_of = {trial.id: trial.estimate for trial in runner.trials}
+    weights: dict[tuple[str, str], float] = defaultdict(float)
+    for member in (member for record in records for member in record.members if member.weight):
+        weights[member.label, estimate_of[member.trial]] += member.weight / len(records)
+    return [(_recipe(runner, *member), weight) for member, weight in weights.items()]

@@ -1,6 +1,11 @@
 """A spec from start to finish: data, plan, trials, tables and figures. The CLI and the API both call this."""
 
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -8,14 +13,18 @@ import pandas as pd
 from recexp.core import machine
 from recexp.core.errors import InputError, RunStoppedError
 from recexp.core.machine import usable_cores
-from recexp.data.dataset import load_dataset
-from recexp.experiment import results_table
+from recexp.data.dataset import Dataset, load_dataset
+from recexp.experiment.describing import manifest_of, write_test_rows
+from recexp.experiment.manifest import Manifest
 from recexp.experiment.plan import Plan, make_plan
+from recexp.experiment.results_table import results_frame
 from recexp.experiment.runner import Observer, Runner
 from recexp.experiment.spec.load import Spec
 from recexp.experiment.store import Store
-from recexp.report import summary
 from recexp.report.experiments import Experiment, read_experiment
+from recexp.workflows.publishing import Publisher
+
+_SOURCE_KEYS = ("name", "path", "test_path")
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Options:
     figures: bool = True
     # A run of only part of a spec adds its trials to the folder, and leaves the whole spec's tables alone.
     is_partial: bool = False
+    afterwards: Callable[[Runner], None] | None = None  # may run more trials, which no table shows
 
 
 @dataclass(frozen=True)
@@ -35,10 +45,29 @@ class Finished:
     experiment: Experiment | None
 
 
-def store_for(spec: Spec, out: Path | None) -> Store:
-    store = Store(out or Path("results") / spec.name)
-    store.check_owner(spec.name, spec.path if spec.is_named_by_file else None)
+def store_for(spec: Spec, out: Path | None, data: Dataset | None = None) -> Store:
+    """The spec's folder, or one inside it where that holds its results on another dataset."""
+    folder = out or Path("results") / spec.name
+    for store in map(Store, _folders(folder, data)):
+        store.check_owner(spec.name, spec.path if spec.is_named_by_file else None)
+        manifest = store.usable_manifest()
+        if not manifest or not data or _is_about(manifest, spec, data):
+            break
     return store
+
+
+def _folders(folder: Path, data: Dataset | None) -> Iterator[Path]:
+    yield folder
+    assert data
+    name = "on-" + re.sub(r"[^\w.-]+", "-", data.title).strip("-.")[:100]
+    yield folder / name
+    yield from (folder / f"{name}-{number}" for number in itertools.count(2))
+
+
+def _is_about(manifest: Manifest, spec: Spec, data: Dataset) -> bool:
+    """A file that has grown, or is read with other options, is still the same dataset."""
+    is_same_source = all(manifest.spec.dataset.get(key) == getattr(spec.dataset, key) for key in _SOURCE_KEYS)
+    return is_same_source or manifest.data.digest == data.digest
 
 
 def plan_for(spec: Spec, observer: Observer) -> Plan:
@@ -62,41 +91,51 @@ def jobs_to_use(jobs: int | None) -> int:
 
 
 def run_spec(spec: Spec, out: Path | None, options: Options, observer: Observer) -> Finished:
-    jobs, store = jobs_to_use(options.jobs), store_for(spec, out)
+    jobs = jobs_to_use(options.jobs)
+    store_for(spec, out)  # a refusal should not wait for the data
     plan = plan_for(spec, observer)
     at_once = jobs if options.scheduler else plan.trials_that_fit(machine.free_bytes())
     if at_once < jobs:
         observer.note(f"memory allows {at_once} trial(s) at a time")
-    with store.locked(on_wait=lambda: observer.note(f"waiting for another run in {store.folder} to finish")):
-        store_for(spec, out)  # that run may have claimed the folder
+    with _locked_store(plan, out, observer) as store:
+        earlier = store.usable_manifest()
+        writes_tables = not (options.is_partial and earlier)
+        publisher = Publisher(plan, store, jobs, earlier) if writes_tables else None
         observer.started(plan)
         runner = Runner(plan, store, observer, options.force)
-        writes_tables = not (options.is_partial and store.manifest())
 
         def publish(is_complete: bool) -> pd.DataFrame:
-            results = results_table.results_frame(runner.trials, runner.records)
-            if writes_tables:
-                results_table.write_results(store, plan, results, jobs, is_complete and not options.is_partial)
+            results = results_frame(spec.task, runner.trials, runner.records)
+            if publisher:
+                publisher.write_tables(results, is_complete and not options.is_partial)
             return results
 
         try:
-            publish(is_complete=False)
-            if writes_tables:
-                summary.remove_derived_files(store)
-            results_table.write_test_rows(store, plan)
-            try:
-                runner.run(jobs, at_once, options.scheduler)
-            except BaseException:
-                results = publish(is_complete=False)
-                if writes_tables:
-                    summary.write_summary(store, results)
-                raise
-            results = publish(is_complete=True)
-            if not writes_tables:
-                return Finished(runner, results, None)
-            summary.write_summary(store, results)
-            if (experiment := read_experiment(store.folder)) and options.figures:
-                summary.write_figures(experiment)
+            with runner.working(jobs, at_once, options.scheduler):
+                publish(is_complete=False)
+                write_test_rows(store, plan, manifest_of(plan, store, jobs))
+                try:
+                    runner.run()
+                except BaseException:
+                    publish(is_complete=False)
+                    raise
+                results = publish(is_complete=True)
+                if options.afterwards:
+                    options.afterwards(runner)
+            experiment = read_experiment(store.folder) if publisher else None
+            if publisher and experiment and options.figures:
+                publisher.write_figures(experiment, observer.note)
         except OSError as error:
-            raise RunStoppedError(f"cannot write {error.filename}: {error.strerror}. Make room, or fix it") from error
+            fix = "Close it if it is open" if isinstance(error, PermissionError) else "Make room, or fix it"
+            raise RunStoppedError(f"cannot write {error.filename}: {error.strerror}. {fix}") from error
     return Finished(runner, results, experiment)
+
+
+@contextmanager
+def _locked_store(plan: Plan, out: Path | None, observer: Observer) -> Iterator[Store]:
+    while True:
+        store = store_for(plan.spec, out, plan.data)
+        with store.locked(partial(observer.note, f"waiting for another run in {store.folder} to finish")):
+            if store_for(plan.spec, out, plan.data) == store:  # or that run has claimed the folder
+                yield store
+                return

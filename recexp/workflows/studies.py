@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recexp.core.files import write_text
+from recexp.core.outputs import Output
 from recexp.core.text import csv_text
 from recexp.data.dataset import Dataset
-from recexp.data.ratings import Pairs, Ratings
+from recexp.data.ratings import Ratings
 from recexp.data.splits import single_fold
-from recexp.experiment.trial import Stage, make_stage
+from recexp.evaluation.rating import RatingTask
+from recexp.evaluation.task import Stage, make_stage
 from recexp.models.base import Model, Size
-from recexp.models.context import Context, alone, one_blas_thread, total_demand
+from recexp.models.context import alone, one_blas_thread, total_demand
 from recexp.models.factors.decomposition import Matrix, check_rank, decompose, energy
 from recexp.models.factors.svd import NSVD, SVDKNN
 from recexp.models.neighbours.knn import KNN
 from recexp.models.neighbours.orientation import Orientation
 from recexp.models.neighbours.table import top_neighbours_of
-from recexp.report.drawing import Drawing, save_figure, styles
+from recexp.report.drawing import Drawing, image_bytes, styles
 
 _RANKS = (1, 2, 5, 10, 15, 20, 30, 50, 100, 200)
 _FRACTIONS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -40,8 +41,8 @@ def _ranks(train: Ratings) -> list[int]:
     return [rank for rank in _RANKS if rank < min(train.n_users, train.n_items)]
 
 
-def _mae(model: Model, pairs: Pairs, ratings: np.ndarray) -> float:
-    return float(np.abs(model.predict_pairs(pairs) - ratings).mean())
+def _mae(model: Model, stage: Stage) -> float:
+    return RatingTask().scores(model.predict_pairs(stage.asked), stage.held_out, ["mae"])["mae"]
 
 
 def sparsity(data: Dataset) -> list[dict[str, Any]]:
@@ -51,7 +52,7 @@ def sparsity(data: Dataset) -> list[dict[str, Any]]:
         rank = min(15, _ranks(stage.train)[-1])
         models = {"KNN cosine": KNN(similarity="cosine"), "NSVD": NSVD(K=rank)}
         models |= {f"SVD-KNN {matrix}": SVDKNN(K=rank, matrix=matrix) for matrix in _MATRICES}
-        errors = {name: _mae(model.fit(stage.train), stage.asked, stage.answers) for name, model in models.items()}
+        errors = {name: _mae(model.fit(stage.train), stage) for name, model in models.items()}
         rows.append({"train_fraction": fraction, **errors})
     return rows
 
@@ -88,13 +89,13 @@ def kept_energy(data: Dataset) -> list[dict[str, Any]]:
 def overfitting(data: Dataset) -> list[dict[str, Any]]:
     stage = _stage(data)
     train, models = stage.train, [NSVD(K=rank) for rank in _ranks(stage.train)]
-    context, seen = Context(alone().cores, stage.parts), Pairs(train.user, train.item)
-    with stage.parts.serving(total_demand(model.needs() for model in models)):
+    context, seen = alone(), make_stage(train, rows := np.arange(len(train)), rows)
+    with context.parts.serving(total_demand(model.needs() for model in models)):
         return [
             {
                 "K": model.fit(train, context).params.K,
-                "NSVD, training": _mae(model, seen, train.value),
-                "NSVD, test": _mae(model, stage.asked, stage.answers),
+                "NSVD, training": _mae(model, seen),
+                "NSVD, test": _mae(model, stage),
             }
             for model in models
         ]
@@ -114,14 +115,17 @@ STUDIES = {
 }
 
 
-def run_study(name: str, data: Dataset, folder: Path) -> pd.DataFrame:
-    """Write `svd_NAME.csv` and `svd_NAME.png`."""
+def study_files(name: str, folder: Path, force: bool) -> list[Output]:
+    return [Output(folder / f"svd_{name}.{ending}", "a study", force) for ending in ("csv", "png")]
+
+
+def run_study(name: str, data: Dataset, table_file: Output, figure_file: Output) -> pd.DataFrame:
     with one_blas_thread():
         table = pd.DataFrame(STUDIES[name].measure(data))
     swept, *curves = table.columns
     drawing = Drawing(f"{data.title}: SVD study, {name}", (swept, STUDIES[name].y_label))
     for curve, look in zip(curves, styles(), strict=False):
         drawing.name(drawing.panels[0].plot(table[swept], table[curve], **look)[0], curve)
-    write_text(folder / f"svd_{name}.csv", csv_text(table))
-    save_figure(drawing.finished(), folder / f"svd_{name}.png")
+    table_file.write(csv_text(table).encode())
+    figure_file.write(image_bytes(drawing.finished()))
     return table

@@ -68,7 +68,6 @@ def test_inspect_init_dry_run_and_run():
     assert [facts[key] for key in ("ratings", "users", "items", "min", "max", "repeats")] == [50, 8, 7, 0, 5, 1]
     assert "separated by ';'" in cli("inspect", INPUTS / "spreadsheet-europe.csv").stdout
     cli("init", INPUTS / "item-first.csv", "--set", "columns={user: 2, item: 1}")
-    assert "exists" in cli("init", INPUTS / "item-first.csv", status=2).stderr
     assert "40 trials, 0 already done" in cli("run", "item-first.yaml", "--dry-run").stdout
     assert not Path("results").exists()
     done = cli("run", "item-first.yaml")
@@ -139,7 +138,7 @@ def test_the_latex_compiles(awkward_spec):
 
 
 def test_fit_predict_and_recommend(awkward_spec):
-    assert "not a recexp model" in cli("fit", awkward_spec, "--model", "ratings.csv", status=2).stderr
+    assert "also an input" in cli("fit", awkward_spec, "--model", "ratings.csv", status=2).stderr
     assert "trained on all 1,200" in cli("fit", awkward_spec, "--model", "m", "--algorithm", AWKWARD_LABEL).stderr
     assert len(recexp.compare("results")) == 3
     pairs = pd.DataFrame({"user": [*AWKWARD_IDS, "nobody", "007"], "item": [*AWKWARD_IDS[::-1], "7", "007"]})
@@ -147,7 +146,7 @@ def test_fit_predict_and_recommend(awkward_spec):
     done = cli("predict", "m", "pairs.csv")
     predicted = table(done.stdout)
     assert list(predicted.columns) == ["user", "item", "prediction", "fallback"]
-    assert predicted[["user", "item"]].values.tolist() == pairs.values.tolist()
+    assert predicted[["user", "item"]].values.tolist() == pairs.replace("=1+1", "'=1+1").values.tolist()
     assert predicted["fallback"].tolist() == [False] * 8 + [True, False] and "1 with an unknown" in done.stderr
     explained = pd.read_csv(io.StringIO(cli("predict", "m", "pairs.csv", "--explain").stdout))
     np.testing.assert_allclose(

@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import threading
 import zipfile
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pytest
 
 import recexp
 from recexp.data import named
+from recexp.data.dataset import DatasetSpec, load_dataset
 from tests.helpers import INPUTS
 
 
@@ -51,3 +53,13 @@ def test_a_failed_download_gives_the_address_the_place_and_a_way_out(served):
         recexp.load_ratings("ml-100k")
     with pytest.raises(recexp.InputError, match=r"no public download.*training\.dat"):
         recexp.load_ratings("recsys2014")
+
+
+def test_other_data_never_passes_under_a_name():
+    for name, files in (("movietweetings-100k", ["ratings.dat"]), ("recsys2014", ["training.csv", "test.csv"])):
+        named.folder_of(name).mkdir(parents=True)
+        for file in files:
+            shutil.copy(INPUTS / "clean.csv", named.folder_of(name) / file)
+    with pytest.raises(recexp.InputError, match=r"ratings\.dat is not movietweetings-100k"):
+        recexp.load_ratings("movietweetings-100k")
+    assert load_dataset(DatasetSpec.check("recsys2014")).title.startswith("not recsys2014 (50 + 50 rows")

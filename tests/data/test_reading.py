@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recexp
+from recexp.core import machine
 from recexp.data.ratings import canonical_ids
 from recexp.data.read import containers, delimited
 from tests.helpers import INPUTS, frame_of
@@ -45,7 +47,7 @@ def test_clean_file():
 
 @pytest.mark.parametrize(
     "path",
-    [p for p in sorted(INPUTS.iterdir()) if not p.name.startswith(("bad", "spec", "item"))],
+    [p for p in sorted(INPUTS.iterdir()) if not p.name.startswith(("bad", "spec", "item", "more"))],
     ids=lambda p: p.name,
 )
 def test_every_shape_gives_the_clean_ratings(path):
@@ -242,3 +244,25 @@ def test_what_is_written_is_read_back(table, sep, newline, quoting, order, encod
     ratings = read(text.getvalue().encode(encoding), scale=(0, 5))
     assert list(frame_of(ratings).itertuples(index=False, name=None)) == rows
     assert np.all(ratings.user_ids[1:] > ratings.user_ids[:-1])
+
+
+def test_a_tweets_time_is_when_it_was_posted_not_scraped():
+    tweet = '{"user": {"created_at": "Mon Jan 01 00:00:00 +0000 2001"}, "created_at": "Sun Sep %d 12:26:40 +0000 2020"}'
+    rows = f"a,x,1,1700000009,{tweet % 13}\nb,x,2,1700000001,{tweet % 20}\n"
+    ratings = read("user_id,item_id,rating,scraping_time,tweet_in_json_format\n" + rows, "training.dat")
+    assert ratings.time.tolist() == [1600000000, 1600604800]
+
+
+def test_too_much_is_refused_before_it_fills_the_memory(monkeypatch):
+    monkeypatch.setattr(containers, "MAX_BYTES", 50 << 20)
+    monkeypatch.setattr(containers, "_SMALL_BYTES", 1 << 20)
+    monkeypatch.setattr(machine, "free_bytes", lambda: 20 << 30)
+    Path("bomb.gz").write_bytes(gzip.compress(b"a,b,1\n" * 200_000) * 50)
+    tracemalloc.start()
+    with pytest.raises(recexp.InputError, match="limit"):
+        recexp.load_ratings("bomb.gz")
+    with pytest.raises(recexp.InputError, match="GB of memory"):
+        recexp.load_ratings("synthetic", ratings=200_000_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 << 20

@@ -28,7 +28,7 @@ class Slow(Model):
         shift: int = 0
 
     def learn(self, train):
-        pathlib.Path(f"fitted-by-{os.getpid()}").touch()
+        pathlib.Path(f"fitted-by-{os.getppid()}").touch()
         time.sleep(0.05)
 
     def score(self, pairs):
@@ -68,7 +68,7 @@ def saved():
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)

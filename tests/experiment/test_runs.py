@@ -16,6 +16,7 @@ from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_spec
 from recexp.experiment.store import Store
 from recexp.experiment.trial import TrialRunner
+from recexp.experiment.workers import Workers
 from recexp.models import registry
 from recexp.models.factors import svd
 from recexp.models.neighbours import knn
@@ -80,7 +81,7 @@ def test_a_shared_part_is_built_once_and_gives_what_a_lone_trial_gets(run, calls
         calls(svd, "decompose"),
     )
     swept = run(sweeps, split={"folds": 2, "validation": 0})
-    assert [arguments[3] for arguments in tables if len(arguments[0].train) == 600] == [8, 8]
+    assert sorted(arguments[3] for arguments in tables if len(arguments[0].train) == 600) == [5, 5, 8, 8]
     assert [arguments[3] for arguments in rankings if len(arguments[1].train) == 600] == [[2, 8]] * 2
     assert [arguments[2] for arguments in svds if len(arguments[0]) == 600] == [5, 5]
     lone = run(
@@ -99,7 +100,7 @@ def test_test_ratings_change_no_prediction_and_no_choice(run):
         frame[1000:].assign(rating=ratings).to_csv("test.csv", index=False)
         keys = {"dataset": {"path": "train.csv", "test_path": "test.csv"}, "split": {}}
         results = run(EVERY_KIND, name, **keys)
-        predictions = np.array([Store(Path(name)).load(trial).predictions["test"] for trial in results["trial"]])
+        predictions = np.array([Store(Path(name)).load(trial).answers["test"] for trial in results["trial"]])
         choices = recexp.compare(name).sort_values(["label", "estimate"])["setting"].tolist()
         winner = fit_winner(load_spec(keys | {"algorithms": EVERY_KIND[:-1]}), "BiasedMF", Path(name), 1, Observer())
         runs.append((results, predictions, choices, winner.model.params, len(winner.model.curve)))
@@ -134,7 +135,7 @@ def test_only_what_is_missing_runs(run, calls, ratings_file, monkeypatch):
     trial.write_bytes(trial.read_bytes()[:-30])
     Path("out/manifest.json").write_text("{")
     assert count() == 1
-    monkeypatch.setattr(registry, "_revision", lambda _: "2")
+    monkeypatch.setattr(registry, "unsealed_edits", lambda: "+edited")
     assert count() == 4
     ratings_file.write_text(ratings_file.read_text().replace(",4.0,", ",5.0,", 1))
     assert count() == 4
@@ -147,10 +148,10 @@ def test_a_search_resumes_and_a_blend_reuses_trials(run, calls):
     results = run([search | {"trials": 16}, "KNN", "Blend"])
     assert len(ran) == 8
     blend = Store(Path("out")).load(results["trial"].iloc[-1])
-    members = [(m["weight"], Store(Path("out")).load(m["trial"]).predictions["test"]) for m in blend.record.members]
-    np.testing.assert_allclose(sum(weight * each for weight, each in members), blend.predictions["test"], rtol=1e-6)
+    members = [(m.weight, Store(Path("out")).load(m.trial).answers["test"]) for m in blend.record.members]
+    np.testing.assert_allclose(sum(weight * each for weight, each in members), blend.answers["test"], rtol=1e-6)
     in_fold = results[(results["label"] == "Baseline") & (results["fold"] == 2)]
-    assert blend.record.members[0]["trial"] == in_fold["trial"][in_fold["val_mae"].idxmin()]
+    assert blend.record.members[0].trial == in_fold["trial"][in_fold["val_mae"].idxmin()]
 
 
 def test_divergence_is_a_status(run):
@@ -193,7 +194,7 @@ def test_other_peoples_files_are_never_overwritten(run, ratings_file):
         recexp.run(write_spec("other/same.yaml", dataset=ratings_file, algorithms=["Baseline"]))
 
 
-@pytest.mark.parametrize("writes_left", [0, 3, 9, 12])
+@pytest.mark.parametrize("writes_left", [0, 3, 10, 13])
 def test_a_full_disk_loses_nothing_that_had_finished(run, calls, monkeypatch, writes_left):
     entries, writes = [{"name": "Baseline", "damping": [1, 2, 3, 4]}], iter(range(1000))
 
@@ -205,7 +206,7 @@ def test_a_full_disk_loses_nothing_that_had_finished(run, calls, monkeypatch, wr
         patch.setattr(os, "fsync", fsync)
         run(entries)
     saved = len(list(Path("out").glob("trials/*")))
-    assert saved == max(writes_left - 5, 0)
+    assert saved == max(writes_left - 7, 0)
     ran = calls(TrialRunner, "run")
     assert_frame_equal(run(entries)[SCORES], run(entries, "fresh")[SCORES])
     assert len(ran) == 8 - saved + 8
@@ -213,7 +214,7 @@ def test_a_full_disk_loses_nothing_that_had_finished(run, calls, monkeypatch, wr
 
 def test_a_plugin_is_swept_resumed_and_invalidated_by_an_edit(run, calls):
     source = Path(shutil.copy(ROOT / "examples" / "slope_one.py", "mine.py"))
-    ran, entries = calls(TrialRunner, "run"), ["Mean", {"name": "mine.py:SlopeOne", "damping": [1, 1000]}]
+    ran, entries = calls(Workers, "run"), ["Mean", {"name": "mine.py:SlopeOne", "damping": [1, 1000]}]
     run(entries), run(entries)
     assert len(ran) == 6 and recexp.compare("out")[["label", "setting"]].iloc[0].tolist() == [
         "SlopeOne",
@@ -250,7 +251,7 @@ def test_the_folder_has_the_documented_files(ratings_file):
         results["mae"][:2].agg(["mean", "std"]).tolist(), abs=1e-7
     )
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert (manifest["format"], manifest["complete"]) == (1, True) and str(Path.cwd()) not in json.dumps(manifest)
+    assert (manifest["format"], manifest["complete"]) == (2, True) and str(Path.cwd()) not in json.dumps(manifest)
 
 
 def test_user_based_knn_on_150_000_users_stays_small():
@@ -267,3 +268,22 @@ def test_user_based_knn_on_150_000_users_stays_small():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (results["status"] == "ok").all() and peak < 300e6
+
+
+def test_any_number_of_neighbours_is_capped(ratings_file):
+    algorithms = [{"name": name, "N": [1000, 10**23]} for name in ("KNN", "CF", "CF_MF1.0", "SVD-KNN")]
+    results = recexp.run(write_spec(dataset=ratings_file, split="holdout", algorithms=algorithms))
+    assert results["mae"][::2].tolist() == results["mae"][1::2].tolist()
+    assert len(recexp.compare("results", every_configuration=True)) == 8
+
+
+def test_cf_finds_neighbours_only_for_the_items_that_it_is_asked(run, calls):
+    frame = random_frame(users=60, items=40, ratings=1200)[["user", "item", "rating"]]
+    heavy = pd.DataFrame(
+        {"user": "heavy", "item": [f"own {k}" for k in range(5000)], "rating": np.arange(5000) % 5 + 1}
+    )
+    pd.concat([frame, heavy]).to_csv("heavy.csv", index=False)
+    tables = calls(neighbour_table, "top_neighbours_of")
+    run(["CF"], dataset="heavy.csv")
+    recexp.algorithm("CF").fit(recexp.load_ratings("heavy.csv")).predict(frame["user"], frame["item"])
+    assert len(tables) >= 5 and max(len(arguments[-1]) for arguments in tables) <= 40

@@ -84,6 +84,7 @@ def test_overrides():
         ({"cp": True}, {"N": [3, 4]}),
     ]
     assert (spec.split.method, spec.dataset.seed) == ("holdout", 5)
+    assert load(START + "  - CF\nsplit: holdout", "split.test=0.1").split.resolved()["test"] == 0.1
     assert load(START + "  - CF", dataset="recsys2014").split.method == "given"
     for assignment, words in (("split.folds=1", "--set split.folds.*2"), ("sed=1", "'seed'"), ("N", "KEY=VALUE")):
         with pytest.raises(recexp.InputError, match=words):

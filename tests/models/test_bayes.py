@@ -4,7 +4,7 @@ import pytest
 
 import recexp
 from recexp.data.splits import SplitSpec, make_fold
-from recexp.experiment.trial import make_stage
+from recexp.evaluation.task import make_stage
 from recexp.models.blend import blend_weights
 
 
@@ -23,12 +23,12 @@ def drawn_from_the_model(bursts=0.0):
 
 
 def rmse(model, stage):
-    return np.sqrt(np.mean((model.predict_pairs(stage.asked) - stage.answers) ** 2))
+    return np.sqrt(np.mean((model.predict_pairs(stage.asked) - stage.held_out.rating) ** 2))
 
 
 def coverage(model, stage):
     low, high = model.interval(stage.asked, 0.9)
-    return np.mean((low <= stage.answers) & (stage.answers <= high))
+    return np.mean((low <= stage.held_out.rating) & (stage.held_out.rating <= high))
 
 
 def test_planted_noise_levels_are_recovered_and_intervals_cover():

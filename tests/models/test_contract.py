@@ -1,5 +1,7 @@
 """What holds for every algorithm."""
 
+import copy
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import recexp
 from recexp.data.ratings import Pairs
-from recexp.experiment.trial import make_stage
+from recexp.evaluation.task import make_stage
 from recexp.models.context import alone, one_blas_thread
 from recexp.models.registry import BUILT_IN
 from tests.helpers import all_pairs, random_frame, random_ratings
@@ -40,7 +42,7 @@ def test_it_beats_the_mean_within_the_scale(make):
     model = make().fit(STAGE.train)
     predictions = model.predict_pairs(STAGE.asked)
     assert predictions.min() >= 1 and predictions.max() <= 5
-    ratio = np.abs(predictions - STAGE.answers).mean() / np.abs(STAGE.train.mean - STAGE.answers).mean()
+    ratio = np.abs(predictions - STAGE.held_out.rating).mean() / np.abs(STAGE.train.mean - STAGE.held_out.rating).mean()
     assert ratio == 1 if model.name == "Mean" else ratio < 0.97
 
 
@@ -67,7 +69,7 @@ def test_the_error_scales_with_the_data(make, low, high):
     def error(low, high):
         moved = lambda values: low + (values - 1) * (high - low) / 4  # noqa: E731
         model = make().fit(replace(STAGE.train, value=moved(STAGE.train.value)))
-        return np.abs(model.predict_pairs(STAGE.asked) - moved(STAGE.answers)).mean() / (high - low)
+        return np.abs(model.predict_pairs(STAGE.asked) - moved(STAGE.held_out.rating)).mean() / (high - low)
 
     # A cosine of raw ratings depends on where zero lies, so those models agree less closely.
     assert error(low, high) == pytest.approx(error(1, 5), rel=0.1 if "KNN" in make().name else 0.01)
@@ -143,3 +145,22 @@ pd.Series(got).to_csv("got.csv", index=False)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert_allclose(pd.read_csv("got.csv")["0"], expected, rtol=1e-6)
+
+
+def test_a_copy_or_a_pickle_serves_single_ids(make):
+    numbered = replace(STAGE.train, user_ids=np.arange(120).astype(str).astype(object))
+    model = make().fit(numbered)
+    expected = model.predict(["2"], DATA.item_ids[8:9], [1.6e9]), model.recommend(["2"])
+    for other in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        pd.testing.assert_frame_equal(other.predict(2, DATA.item_ids[8], 1.6e9), expected[0])
+        pd.testing.assert_frame_equal(other.recommend(2), expected[1])
+
+
+def test_a_known_users_new_ratings_join_their_history(make):
+    model, train = make().fit(STAGE.train), STAGE.train
+    history = dict(zip(train.item_ids[train.item[train.user == 3]], train.value[train.user == 3], strict=True))
+    new = {next(iter(history)): 1.0, next(item for item in train.item_ids if item not in history): 5.0}
+    listed = model.recommend(train.user_ids[3], top=60, ratings=new, min_ratings=1)
+    expected = model.recommend("someone", top=60, ratings=history | new, min_ratings=1)
+    assert set(listed["item"]) == set(train.item_ids) - set(history | new)
+    assert_array_equal(listed["score"], expected["score"])

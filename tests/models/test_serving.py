@@ -8,7 +8,7 @@ import pytest
 
 import recexp
 from recexp.data.splits import SplitSpec, make_fold
-from recexp.experiment.trial import make_stage
+from recexp.evaluation.task import make_stage
 from recexp.models.registry import BUILT_IN
 from tests.helpers import ROOT, random_frame, random_ratings
 

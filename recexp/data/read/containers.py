@@ -11,6 +11,7 @@ import pandas as pd
 from recexp.core.errors import InputError, import_extra
 
 MAX_BYTES = 4 << 30
+_SMALL_BYTES = 1 << 27
 
 
 def open_table(path: Path, encoding: str, member: str | None) -> bytes | pd.DataFrame:
@@ -28,15 +29,24 @@ def open_table(path: Path, encoding: str, member: str | None) -> bytes | pd.Data
                 _check_size(path, info.file_size)
                 raw = archive.read(info)
         elif suffix == ".gz":
-            with gzip.open(path) as stream:
-                raw = stream.read(MAX_BYTES + 1)
-            _check_size(path, len(raw))
+            raw = _gunzipped(path)
         else:
             _check_size(path, path.stat().st_size)
             raw = path.read_bytes()
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {error}. Check the file, or get a fresh copy.") from error
     return _to_utf8(path, raw, encoding)
+
+
+def _gunzipped(path: Path) -> bytes:
+    """Its stated size cannot be trusted, so a large one is measured before any of it is kept."""
+    with gzip.open(path) as stream:
+        if len(raw := stream.read(_SMALL_BYTES)) == _SMALL_BYTES:
+            _check_size(path, stream.seek(MAX_BYTES + 1))
+            stream.seek(0)
+            raw = stream.read()
+    _check_size(path, len(raw))
+    return raw
 
 
 def _to_utf8(path: Path, raw: bytes, encoding: str) -> bytes:

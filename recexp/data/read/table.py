@@ -20,13 +20,14 @@ from recexp.data.read.containers import open_table
 from recexp.data.read.delimited import NUMERIC_ROLES, DelimitedText
 from recexp.data.read.layout import WHITESPACE, find_layout
 from recexp.data.read.times import NotTimesError, parse_times
+from recexp.data.read.tweets import posting_times
 
 _EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE, "\\s+": WHITESPACE}
 
 
 class ReadOptions(Settings):
-    columns: dict[str, Annotated[int, Field(ge=1)] | str] = {}  # noqa: RUF012
+    columns: dict[str, Annotated[int, Field(ge=1)] | str] = {}
     sep: Annotated[str, Field(min_length=1, pattern='^[^"\r\n]*$')] | None = None
     encoding: str = "utf-8"
     member: str | None = None
@@ -155,6 +156,10 @@ def _from_text(source: str, data: bytes, shape: Shape, options: ReadOptions) -> 
     table = Table(
         source, text.read(), lambda row: f"line {text.line_of(row)}", how_read, layout.width, bool(layout.header)
     )
+    if layout.has_json_tail and "timestamp" not in options.columns and b'"created_at"' in data[: 1 << 18]:
+        lines = data.splitlines()[layout.lines_before_data :]
+        table.columns["timestamp"] = posting_times(line[line.find(b"{") :].decode() for line in lines)
+        table.notes.append("times are those of posting, `created_at` in the tweets")
     if layout.titles:
         table.notes.append(f"{len(layout.titles)} line(s) above the table skipped: {layout.titles[0][:40]!r}")
     if by_order:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
@@ -13,6 +13,8 @@ from recexp.core.errors import InputError, SettingError, import_extra, suggest
 from recexp.core.settings import Settings
 from recexp.data.dataset import DatasetSpec
 from recexp.data.splits import SplitSpec
+from recexp.evaluation.rating import RatingTask
+from recexp.evaluation.task import Metric, Task
 from recexp.experiment.spec.entries import MAX_TRIALS, Entry, parse_entry
 from recexp.experiment.spec.overrides import dataset_from_argument, override
 from recexp.experiment.spec.yaml_text import MAX_SPEC_BYTES, Document, Keys, parse_yaml
@@ -24,8 +26,8 @@ class _Top(Settings):
     split: SplitSpec
     algorithms: Annotated[list[Any], Field(min_length=1)]
     clip: bool = True
-    select_by: Literal["mae", "rmse"] = "mae"
-    seed: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] = [0]  # noqa: RUF012
+    select_by: str | None = None
+    seed: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] = [0]
 
     @field_validator("seed", mode="before")
     @classmethod
@@ -70,13 +72,19 @@ class Spec:
     split: SplitSpec
     entries: list[Entry]
     clip: bool
-    select_by: str
+    task: Task
+    select_by: Metric
     seeds: list[int]
     origin: Origin
 
     @property
     def folder(self) -> Path:
         return self.path.parent if self.path else Path()
+
+    @property
+    def files(self) -> list[Path | None]:
+        """The spec's own, and its dataset's."""
+        return [self.path, *self.dataset.files(self.folder)]
 
     @property
     def fractions(self) -> list[float]:
@@ -109,7 +117,7 @@ class Spec:
             "split": self.split.resolved(),
             "algorithms": [entry.resolved() for entry in self.entries],
             "clip": self.clip,
-            "select_by": self.select_by,
+            "select_by": self.select_by.name,
             "seed": self.seeds,
         }
 
@@ -135,11 +143,17 @@ def load_spec(
         entries = [parse_entry(given, position, folder) for position, given in enumerate(top.algorithms)]
         name = top.name or (path.stem if path else "experiment")
         seeds = list(dict.fromkeys(top.seed))
-        spec = Spec(
-            name, path, top.name is None, top.dataset, top.split, entries, top.clip, top.select_by, seeds, origin
-        )
+        task = RatingTask()
+        scoring = (top.clip, task, _selecting_metric(task, top.select_by))
+        spec = Spec(name, path, top.name is None, top.dataset, top.split, entries, *scoring, seeds, origin)
         _check_entries(spec)
     return spec
+
+
+def _selecting_metric(task: Task, name: str | None) -> Metric:
+    if name is not None and name not in task.selecting:
+        raise SettingError(f"'select_by' is {name!r}. {suggest(name, task.selecting)}", "select_by")
+    return task.metric(name or task.selecting[0])
 
 
 def _read(path: Path) -> Document:

@@ -26,7 +26,7 @@ def override(spec: dict[str, Any], key: str, value: Any, top_keys: Collection[st
     if top == "algorithms" or (top not in top_keys and not rest):
         which, _, parameter = (rest or top).rpartition(".")
         return _set_parameter(spec, which, parameter, value, folder, key, top_keys)
-    spec[top] = holder = dataset_keys(spec.get(top)) or {} if top == "dataset" else spec.get(top) or {}
+    spec[top] = holder = _as_mapping(top, spec.get(top)) or {}
     *middle, last = rest.split(".")
     for step in middle:
         holder = holder.setdefault(step, {}) if isinstance(holder, dict) else None
@@ -37,6 +37,13 @@ def override(spec: dict[str, Any], key: str, value: Any, top_keys: Collection[st
         for stale in METHOD_KEYS - KEYS_OF_METHOD.get(str(value), METHOD_KEYS):
             holder.pop(stale, None)
     return [(top, *middle, last)]
+
+
+def _as_mapping(top: str, given: Any) -> Any:
+    """A dataset and a split may each be a bare word."""
+    if top == "split" and isinstance(given, str):
+        return {"method": given}
+    return dataset_keys(given) if top == "dataset" else given
 
 
 def _set_parameter(

@@ -9,10 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from recexp.core.errors import SettingError
+from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.models.base import MAX_EPOCHS, Explanation, Model, Params, Size
-from recexp.models.bayes.posterior import WINDOWS, Profiles, average_draws
+from recexp.models.bayes.posterior import WINDOWS, Profiles, average_draws, burn_in
 from recexp.models.bayes.sampler import Sampler
+from recexp.models.bayes.state import bayes_layout
 from recexp.models.bayes.time_effects import BURST_SECONDS, Calendar, burst_keys, calendar_of
 from recexp.models.bayes.who_rated_what import who_rated_what
 from recexp.models.factors.common import Rank, products
@@ -40,6 +42,9 @@ class BayesMF(Model):
     def needs(self) -> dict[Hashable, int]:
         return {("who rated what", self.params.implicit_rank, self.params.time_effects): 1}
 
+    def layout(self) -> Layout:
+        return bayes_layout(self.train, self.params, self.posterior)
+
     def check_size(self, size: Size) -> None:
         if self.params.likelihood == "ordinal" and size.levels > MOST_LEVELS:
             problem = (
@@ -58,12 +63,11 @@ class BayesMF(Model):
         features, _ = self.context.shared(key, 1, lambda _: who_rated_what(train, params.implicit_rank, self.context))
         self.calendar: Calendar | None = None if train.time is None else calendar_of(train, train.time)
         sampler = Sampler(train, features, self.calendar, params, self.seed, self.context)
-        burn_in = max(params.sweeps // 10, min(params.sweeps // 3, 10))
-        for _ in range(burn_in):
+        for _ in range(burn_in(params.sweeps)):
             sampler.sweep()
         self.mean, self.step, self.user_map = train.mean, sampler.step, features.user_map
         self.levels = train.levels if self.is_ordinal else np.empty(0)
-        self.posterior = average_draws(sampler, params.sweeps - burn_in)
+        self.posterior = average_draws(sampler, params.sweeps - sampler.sweeps_done)
 
     def _latent(self, pairs: Pairs) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The parts of the standardised score, and the variance around their sum."""

@@ -39,6 +39,11 @@ class Posterior(NamedTuple):
     level_means: np.ndarray | None
 
 
+def burn_in(sweeps: int) -> int:
+    """A tenth of the sweeps, and up to a third of a short run."""
+    return max(sweeps // 10, min(sweeps // 3, 10))
+
+
 def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
     sides, rank = (sampler.users, sampler.items), sampler.users.size - 1
     lengths = [len(window) for window in np.array_split(np.arange(sweeps), min(WINDOWS, sweeps))]

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Layout
 from recexp.data.ratings import Groups, Pairs, Ratings
 from recexp.kernels.ridge import exact_scratch, solve_by_conjugate_gradient, solve_exactly
 from recexp.kernels.simd import aligned_zeros
@@ -15,6 +16,7 @@ from recexp.models.factors.common import (
     Epochs,
     Rank,
     Tolerance,
+    factor_rows,
     products,
     random_factors,
     squared_norm,
@@ -38,6 +40,11 @@ class ALS(Model):
 
     name = "MF-ALS"
     Params = ALSParams
+
+    def layout(self) -> Layout:
+        width = self.params.K + (self.params.solver == "exact")
+        users, items = factor_rows(self.train.n_users, width), factor_rows(self.train.n_items, width)
+        return {"mean": float, "user_factors": users, "item_factors": items}
 
     def learn(self, train: Ratings) -> Iterator[float]:
         rng = np.random.default_rng(self.seed)

@@ -6,9 +6,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Array, singles
 from recexp.data.ratings import Pairs
 from recexp.kernels.factors import pair_products
-from recexp.kernels.simd import pad_rows
+from recexp.kernels.simd import pad_rows, padded
 from recexp.models.base import MAX_EPOCHS, MAX_FACTORS
 
 Rank = Annotated[int, Field(ge=1, le=MAX_FACTORS, description="latent factors")]
@@ -18,6 +19,10 @@ Tolerance = Annotated[float, Field(ge=0, description="stop when the objective ch
 
 def random_factors(rng: np.random.Generator, rows: int, rank: int, deviation: float, spare: int = 0) -> np.ndarray:
     return pad_rows(rng.standard_normal((rows, rank), np.float32) * np.float32(deviation), spare)
+
+
+def factor_rows(rows: int, rank: int) -> Array:
+    return singles(rows, padded(rank))
 
 
 def products(pairs: Pairs, user_factors: np.ndarray, item_factors: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Layout, singles
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.neighbours import add_link_terms
 from recexp.kernels.sgd import SPARE_SLOTS, Links, Steps, in_groups, sgd_epoch
@@ -21,9 +22,11 @@ from recexp.models.neighbours.table import (
     neighbour_table,
     residuals_of,
     sum_per_pair,
+    table_layout,
 )
 
 NonNegative = Annotated[float, Field(ge=0)]
+RANK_1_ADVICE = "the constant start keeps the model at rank 1 for any K. Set `init: random`."
 
 
 class FixedWeightParams(TableParams):
@@ -67,7 +70,16 @@ class FixedWeights(SGDModel):
 
     def needs(self) -> Needs:
         p = self.params
-        return {**p.table_needs(by_user=False), ("links", p.shrinkage, p.baseline, p.N, self.seed): 1}
+        return {("table", p.shrinkage): p.N, ("links", p.shrinkage, p.baseline, p.N, self.seed): 1}
+
+    def layout(self) -> Layout:
+        layout = super().layout() | table_layout(self.side, self.table)
+        if isinstance(self.params, UserWeightParams):
+            layout["user_weights"] = singles(self.train.n_users, 3)
+        return layout
+
+    def inert_parameters(self) -> dict[str, str]:
+        return {"K": RANK_1_ADVICE} if self.params.init == "constant" else {}
 
     def memory_bytes(self, size: Size) -> int:
         return super().memory_bytes(size) + self.params.table_bytes(size, by_user=False)
@@ -82,9 +94,9 @@ class FixedWeights(SGDModel):
         return self.mean / self.unit if getattr(self.params, "weight_mean", False) else 0.0
 
     def learn(self, train: Ratings) -> Iterator[float]:
-        params = self.params
+        params, (table_key, links_key) = self.params, FixedWeights.needs(self)
         self.biases = params.biases(train)
-        self.table = neighbour_table(self.side, params, self.context)  # its weights become w(i,j)
+        self.table = neighbour_table(self.side, params, self.context, table_key)  # its weights become w(i,j)
         self.residuals, self._last_links = residuals_of(self.side, self.biases, self.unit), None
         self.start_at_random(train, params.init_std)
         self.user_bias[:], self.item_bias[:] = self.biases.user / self.unit, self.biases.item / self.unit
@@ -92,7 +104,7 @@ class FixedWeights(SGDModel):
             self.user_factors[:, : params.K] = self.item_factors[:, : params.K] = 1 / params.K
         if isinstance(params, UserWeightParams):
             self.user_weights = np.ones((train.n_users, 3), np.float32)
-        visits, _ = self.context.shared(list(self.needs())[-1], 1, lambda _: self._visits(train, 0))
+        visits, _ = self.context.shared(links_key, 1, lambda _: self._visits(train, 0))
         return until_converged(self._epochs(*visits, params.steps(), params.epochs), params.tolerance)
 
     def _visits(self, ratings: Ratings, first_user: int) -> tuple[Pairs, np.ndarray, Links]:

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Layout, singles
 from recexp.data.ratings import Pairs, Ratings, group_rows, stable_order
 from recexp.kernels.sgd import Steps, add_implicit_sums, sgd_epoch, svdpp_epoch
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.base import Explanation, Model, Params
-from recexp.models.factors.common import Epochs, Rank, products, random_factors
+from recexp.models.factors.common import Epochs, Rank, factor_rows, products, random_factors
 
 _MANY_USERS, _USERS_AT_A_TIME = 32_768, 2048
 NO_WEIGHTS = np.empty(0, np.float32)
@@ -46,6 +47,11 @@ class SGDModel(Model):
     item_bias: np.ndarray
     user_factors: np.ndarray
     item_factors: np.ndarray
+
+    def layout(self) -> Layout:
+        users, items, rank = self.train.n_users, self.train.n_items, self.params.K
+        biases = {"mean": float, "user_bias": singles(users), "item_bias": singles(items)}
+        return biases | {"user_factors": factor_rows(users, rank), "item_factors": factor_rows(items, rank)}
 
     def start_at_random(self, train: Ratings, deviation: float) -> None:
         rng = np.random.default_rng([self.seed, 1])
@@ -149,6 +155,9 @@ class SVDpp(SGDModel):
     name = "SVD++"
     Params = SVDppParams
     _tastes: np.ndarray | None = None
+
+    def layout(self) -> Layout:
+        return super().layout() | {"implicit_factors": factor_rows(self.train.n_items, self.params.K)}
 
     def learn(self, train: Ratings) -> Iterator[float]:
         self.start_at_random(train, self.params.init_std)

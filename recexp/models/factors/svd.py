@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Array, Layout, floats
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.similarity import COSINE, Measure
 from recexp.models.base import Explanation, Model, Params, Size
@@ -24,6 +25,15 @@ class Decomposed(Model):
 
     def needs(self) -> Needs:
         return {("svd", self.matrix): self.params.K, **super().needs()}
+
+    def layout(self) -> Layout:
+        rank = self.params.K
+        parts = (
+            floats(self.train.n_users, rank),
+            Array(np.float64, (rank,), -1e-300),
+            floats(self.train.n_items, rank),
+        )
+        return super().layout() | {"svd": Decomposition._make(parts)}
 
     def check_size(self, size: Size) -> None:
         check_rank(self.params.K, size)

@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from recexp.core.errors import SettingError
+from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels import similarity as kinds
 from recexp.kernels.neighbours import average_nearest, make_scratch
 from recexp.kernels.similarity import Measure
 from recexp.models.base import Explanation, Model, Params, Size
-from recexp.models.biases import DAMPING, damped_biases
+from recexp.models.biases import DAMPING, biases_layout, damped_biases
 from recexp.models.context import Block, Needs
 from recexp.models.neighbours.orientation import Orientation, plain_measure, with_values
 
@@ -81,13 +82,20 @@ class NeighbourModel(Model):
         return {self._ranking_key(by_user): self.params.N for by_user in self.side_flags}
 
     def _ranking_key(self, by_user: bool) -> Hashable:
-        return "ranking", by_user, self.params.model_dump_json(exclude=_AFTER_RANKING)
+        return "ranking", type(self).measure, by_user, self.params.model_dump_json(exclude=_AFTER_RANKING)
 
     def memory_bytes(self, size: Size) -> int:
         return super().memory_bytes(size) + 20 * size.ratings
 
+    @property
+    def has_biases(self) -> bool:
+        return self.params.center == "baseline" or getattr(self.params, "similarity", "") == "pearson_baseline"
+
+    def layout(self) -> Layout:
+        return {"biases": biases_layout(self.train)} if self.has_biases else {}
+
     def learn(self, train: Ratings) -> None:
-        if self.params.center == "baseline" or getattr(self.params, "similarity", "") == "pearson_baseline":
+        if self.has_biases:
             self.biases = damped_biases(train, self.params.damping)
 
     def score(self, pairs: Pairs) -> np.ndarray:

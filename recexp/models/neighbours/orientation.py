@@ -60,10 +60,10 @@ class Orientation:
     def grouped_by_user(self, pairs: Pairs) -> Groups:
         return group_rows(self.users_of(pairs), self.items_of(pairs), len(self.rated.start) - 1)
 
-    def blocks(self) -> list[Block]:
-        """Ranges of items with about equal numbers of co-ratings."""
+    def blocks(self, items: np.ndarray | slice = slice(None)) -> list[Block]:
+        """Ranges within these items that have about equal numbers of co-ratings."""
         work = np.bincount(self.item, np.diff(self.rated.start)[self.user]) + min(len(self.ids), 5000) * 5
-        return blocks_of(np.r_[0, work.cumsum()], smallest=1_500_000)
+        return blocks_of(np.r_[0, work[items].cumsum()], smallest=1_500_000)
 
     def centred_on_users(self) -> np.ndarray:
         """Each rating minus its rater's mean, with what is only rounding error set to 0."""

@@ -1,17 +1,19 @@
 """Ruan and Lin's neighbours (Eq. 2, 3): each item's N most similar items over all items."""
 
+from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from recexp.core.layout import Array, Layout, equal_to, positions, singles
 from recexp.data.ratings import Pairs, Ratings, group_rows
 from recexp.kernels.neighbours import find_links, make_scratch, top_neighbours
 from recexp.kernels.sgd import Links
 from recexp.kernels.similarity import CORATED_COSINE, Measure, Rated
 from recexp.models.base import Params, Size
-from recexp.models.biases import DAMPING, Biases, damped_biases, mean_biases, with_newcomer
-from recexp.models.context import Block, Context, Needs
+from recexp.models.biases import DAMPING, Biases, biases_layout, damped_biases, mean_biases, with_newcomer
+from recexp.models.context import Block, Context
 from recexp.models.neighbours.orientation import Orientation, plain_measure, with_values
 
 
@@ -25,9 +27,6 @@ class TableParams(Params):
 
     def biases_with(self, biases: Biases, newcomer: Ratings) -> Biases:
         return with_newcomer(biases, newcomer, None if self.baseline == "means" else DAMPING)
-
-    def table_needs(self, by_user: bool) -> Needs:
-        return {("table", by_user, self.shrinkage): self.N}
 
     def table_bytes(self, size: Size, by_user: bool) -> int:
         rows = size.users if by_user else size.items
@@ -54,28 +53,52 @@ class NeighbourTable(NamedTuple):
         return NeighbourTable(start, self.neighbour[kept], self.weight[kept])
 
 
-def neighbour_table(side: Orientation, params: TableParams, context: Context) -> NeighbourTable:
+def table_layout(side: Orientation, table: NeighbourTable) -> Layout:
+    n_items, slots = len(side.ids), len(table.neighbour)
+
+    def spans_the_slots(start: np.ndarray) -> bool:
+        is_whole = Array(np.int64, (n_items + 1,))(start) and (start[0], start[-1]) == (0, slots)
+        return is_whole and bool((np.diff(start) >= 0).all())
+
+    return {
+        "biases": biases_layout(side.train),
+        "table": NeighbourTable._make((spans_the_slots, positions(slots, n_items), singles(slots))),
+        "residuals": Rated._make((equal_to(side.rated.start), equal_to(side.rated.other), singles(len(side.train)))),
+    }
+
+
+def neighbour_table(
+    side: Orientation, params: TableParams, context: Context, key: Hashable, only_for: Pairs | None = None
+) -> NeighbourTable:
+    """`key` names it among the shared parts. With `only_for`, the items of no such pair get no neighbours."""
+
     def build(depths: list[int]) -> NeighbourTable:
         measure = plain_measure(CORATED_COSINE, len(side.ids))._replace(shrinkage=float(params.shrinkage))
-        return top_neighbours_of(side, measure, side.centred_on_users(), depths[-1], context)
+        items = None if only_for is None else np.flatnonzero(np.bincount(side.items_of(only_for)))
+        return top_neighbours_of(side, measure, side.centred_on_users(), depths[-1], context, items)
 
-    [(key, depth)] = params.table_needs(side.by_user).items()
-    return context.shared(key, depth, build)[0].first(depth)
+    return context.shared(key, params.N, build)[0].first(params.N)
 
 
 def top_neighbours_of(
-    side: Orientation, measure: Measure, values: np.ndarray, depth: int, context: Context
+    side: Orientation,
+    measure: Measure,
+    values: np.ndarray,
+    depth: int,
+    context: Context,
+    items: np.ndarray | None = None,
 ) -> NeighbourTable:
     n_items, raters, rated = len(side.ids), with_values(side.raters, values), with_values(side.rated, values)
     depth, counts = min(depth, n_items), np.zeros(n_items, np.int64)
+    wanted = np.arange(n_items) if items is None else items
 
     def build_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        room = (block[1] - block[0]) * depth
-        neighbour, weight = np.empty(room, np.int32), np.empty(room, np.float32)
-        used = top_neighbours(*block, raters, rated, measure, depth, make_scratch(n_items), counts, neighbour, weight)
+        own = wanted[slice(*block)]
+        neighbour, weight = np.empty(len(own) * depth, np.int32), np.empty(len(own) * depth, np.float32)
+        used = top_neighbours(own, raters, rated, measure, depth, make_scratch(n_items), counts, neighbour, weight)
         return neighbour[:used].copy(), weight[:used].copy()
 
-    neighbours, weights = zip(*context.map(build_block, side.blocks()), strict=True)
+    neighbours, weights = zip(*context.map(build_block, side.blocks(wanted) or [(0, 0)]), strict=True)
     return NeighbourTable(np.r_[0, counts.cumsum()], np.concatenate(neighbours), np.concatenate(weights))
 
 

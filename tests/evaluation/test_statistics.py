@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from recexp.evaluation.metrics import Metric, Predicted
+from recexp.evaluation.choice import choose
 from recexp.evaluation.paired import holm, paired_difference
+from recexp.evaluation.rating import Predicted, RatingTask
 
 
 def simulated_differences(metric, users, handicap, runs):
@@ -17,14 +18,14 @@ def simulated_differences(metric, users, handicap, runs):
             shared + rng.normal(0, 0.3, users)[user] + rng.normal(0, 0.2 + extra, len(user)) for extra in (handicap, 0)
         ]
         yield paired_difference(
-            metric, *(metric.per_user(Predicted(user, np.zeros(len(user)), e, users, (0, 1))) for e in errors)
+            metric, *(metric.per_user(Predicted(user, np.zeros(len(user)), e, users, (0, 1), 10, 1)) for e in errors)
         )
 
 
 @pytest.mark.parametrize("name", ["mae", "rmse"])
 @pytest.mark.parametrize("users", [100, 600])
 def test_equally_good_models_are_told_apart_about_one_time_in_twenty(name, users):
-    found = list(simulated_differences(Metric(name), users, 0, 2000))
+    found = list(simulated_differences(RatingTask().metric(name), users, 0, 2000))
     rate = np.mean([each.p < 0.05 for each in found])
     print(name, users, rate)
     assert 0.025 < rate < 0.065
@@ -32,7 +33,7 @@ def test_equally_good_models_are_told_apart_about_one_time_in_twenty(name, users
 
 
 def test_a_planted_difference_is_found():
-    assert np.mean([each.low > 0 for each in simulated_differences(Metric("mae"), 600, 0.25, 200)]) > 0.95
+    assert np.mean([each.low > 0 for each in simulated_differences(RatingTask().metric("mae"), 600, 0.25, 200)]) > 0.95
 
 
 def test_holm():
@@ -65,5 +66,12 @@ def test_order_metrics_match_their_definitions(name):
     rating, prediction = rng.integers(2, 11, len(user)) / 2, rng.integers(0, 5, len(user)).astype(np.float32)
     expected = [literal(name, rating[user == u], prediction[user == u]) for u in range(40)]
     np.testing.assert_allclose(
-        Metric(name, cutoff=3).per_user(Predicted(user, rating, prediction, 40, (1, 5))).T, expected
+        RatingTask().metric(name).per_user(Predicted(user, rating, prediction, 40, (1, 5), 3, 4)).T, expected
     )
+
+
+def test_one_rule_for_ties_seeds_and_lost_trials():
+    assert choose({"b": {0: 1.0}, "a": {0: 1.0 + 1e-12}}) == "a"
+    assert choose({"lucky": {0: 0.9}, "steady": {0: 0.8, 1: 1.2}}) == "steady"
+    assert choose({"lost one": {0: 0.1, 1: np.inf}, "whole": {0: 0.5, 1: 0.5}}) == "whole"
+    assert choose({"none": {0: np.nan}}) is None

@@ -1,0 +1,6 @@
+"""The tasks, by the name that a spec gives."""
+
+from recexp.evaluation.rating import RatingTask
+from recexp.evaluation.task import Task
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (RatingTask,)}

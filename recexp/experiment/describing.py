@@ -1,0 +1,78 @@
+"""What a plan writes about itself, so that `compare` needs neither the dataset nor the algorithms."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from recexp.core import machine
+from recexp.core.files import digest
+from recexp.data.splits import make_fold
+from recexp.evaluation.task import held_out_rows
+from recexp.experiment.manifest import LabelFacts, Manifest
+from recexp.experiment.plan import Plan
+from recexp.experiment.spec.entries import Entry
+from recexp.experiment.spec.load import Spec
+from recexp.experiment.store import Store, TestRows
+
+_LARGEST_COUNT = np.iinfo(np.uint16).max
+
+
+def manifest_of(plan: Plan, store: Store, jobs: int) -> Manifest:
+    spec, data, ratings = plan.spec, plan.data, plan.data.ratings
+    spec_file = None
+    if spec.path and spec.is_named_by_file:
+        with suppress(ValueError):  # on another drive
+            spec_file = os.path.relpath(spec.path.resolve(), store.folder.resolve())
+    counts = {"ratings": len(ratings), "users": ratings.n_users, "items": ratings.n_items}
+    content = {
+        "name": spec.name,
+        "spec_file": spec_file,
+        "spec": spec.resolved(),
+        "data": {"title": data.title, "digest": data.digest, **counts, "notes": data.notes},
+        "folds": [fold._asdict() for fold in plan.folds],
+        "labels": {label: _label_facts(spec, label) for label in dict.fromkeys(e.label for e in spec.entries)},
+        "versions": machine.versions(),
+        "hardware": machine.hardware() | {"jobs": jobs},
+        "complete": False,
+    }
+    return Manifest.model_validate(content)
+
+
+def _label_facts(spec: Spec, label: str) -> LabelFacts:
+    entries = [entry for entry in spec.entries if entry.label == label]
+    algorithm = entries[0].algorithm
+    model, revision = algorithm.model, algorithm.revision
+    if entries[0].is_blend:  # two blends are one model only if they chose from the same members
+        members = {name for entry in entries for params in entry.grid() for name in spec.members_of(params["of"])}
+        chosen_from = sorted(_fingerprint(entry) for entry in spec.entries if entry.label in members)
+        revision += f"-{digest(chosen_from, spec.seeds)}"
+    advice = [model(**params).inert_parameters() for entry in entries for params in entry.grid()]
+    inert = {key: fix for key, fix in advice[0].items() if all(key in each for each in advice)}
+    limits = {key: ends for key, field in model.Params.model_fields.items() if (ends := _limits(field))}
+    return LabelFacts(revision=revision, is_tunable=model.is_tunable, limits=limits, inert=inert)
+
+
+def _fingerprint(entry: Entry) -> str:
+    return digest(entry.resolved(), entry.algorithm.revision)
+
+
+def _limits(field: Any) -> list[float]:
+    ends = (getattr(rule, name, None) for rule in field.metadata for name in ("ge", "le"))
+    return [end for end in ends if isinstance(end, int | float)]
+
+
+def write_test_rows(store: Store, plan: Plan, manifest: Manifest) -> None:
+    ratings = plan.data.ratings
+    if not store.ids(manifest.data):
+        store.save_ids(manifest.data.digest, ratings.user_ids, ratings.item_ids)
+    for facts in manifest.folds:
+        if store.test_rows(manifest.data, facts):
+            continue
+        fold = make_fold(plan.data, plan.spec.split, facts.number, facts.train_fraction)
+        counts = (
+            np.bincount(side[fold.train], minlength=size).clip(max=_LARGEST_COUNT).astype(np.uint16)
+            for side, size in ((ratings.user, ratings.n_users), (ratings.item, ratings.n_items))
+        )
+        store.save_test_rows(facts.digest, TestRows(held_out_rows(ratings, fold.test, facts.scale), *counts))

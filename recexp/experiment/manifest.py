@@ -1,0 +1,103 @@
+"""What a results folder says about itself."""
+
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from recexp.data.splits import SplitSpec
+from recexp.evaluation.task import Metric, Task
+from recexp.evaluation.tasks import TASKS
+from recexp.experiment.record import Stored
+
+FORMAT = 2
+KIND = "recexp results"
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{20}$")]
+Count = Annotated[int, Field(ge=0)]
+
+
+class SpecAsRun(Stored):
+    name: str
+    task: str = "rating"
+    dataset: dict[str, Any]
+    split: dict[str, Any]
+    algorithms: list[dict[str, Any]]
+    clip: bool
+    select_by: str
+    seed: list[int]
+
+
+class DataFacts(Stored):
+    title: str
+    digest: Digest
+    ratings: Count
+    users: Count
+    items: Count
+    notes: list[str]
+
+
+class FoldFacts(Stored):
+    number: int
+    train_fraction: float
+    digest: Digest
+    validation_digest: Digest
+    n_train: Count
+    n_test: Count
+    n_validation: Count
+    cold_dropped: Count
+    test_pairs_in_train: Count
+    scale: tuple[float, float]
+
+
+class LabelFacts(Stored):
+    """What a report must know of an algorithm without importing it."""
+
+    revision: str
+    is_tunable: bool = True
+    limits: dict[str, list[float]] = {}  # values past which a parameter cannot go
+    inert: dict[str, str] = {}  # parameters that cannot help, each with what would
+
+
+class Manifest(Stored):
+    kind: str = KIND
+    format: int = FORMAT
+    name: str
+    spec_file: str | None
+    spec: SpecAsRun
+    data: DataFacts
+    folds: Annotated[list[FoldFacts], Field(min_length=1)]
+    labels: dict[str, LabelFacts]
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+    complete: bool
+    results_digest: str | None = None  # none while results.csv is being replaced
+    figures: list[Annotated[str, Field(pattern=r"^\w+\.png$")]] = []
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        named = all({"name", "label"} <= entry.keys() for entry in self.spec.algorithms)
+        if self.spec.task not in TASKS or self.spec.select_by not in self.task.selecting or not named:
+            raise ValueError("its spec is not whole")
+        numbers = list(range(1, self.split.n_folds + 1))
+        if any([fold.number for fold in folds] != numbers for folds in self.folds_by_fraction):
+            raise ValueError("it lacks a fold")
+        if not {"recexp", "python", "cpu", "jobs"} <= self.versions.keys() | self.hardware.keys():
+            raise ValueError("it does not say where it ran")
+        return self
+
+    @cached_property
+    def task(self) -> Task:
+        return TASKS[self.spec.task]()
+
+    @property
+    def select_by(self) -> Metric:
+        return self.task.metric(self.spec.select_by)
+
+    @cached_property
+    def split(self) -> SplitSpec:
+        return SplitSpec.check(self.spec.split)
+
+    @property
+    def folds_by_fraction(self) -> list[list[FoldFacts]]:
+        fractions = dict.fromkeys(fold.train_fraction for fold in self.folds)
+        return [[fold for fold in self.folds if fold.train_fraction == fraction] for fraction in fractions]

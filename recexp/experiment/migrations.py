@@ -1,0 +1,50 @@
+"""Earlier formats of a results folder, read as the current one. Their files are never rewritten for it."""
+
+import csv
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from recexp.core.files import digest
+
+# As they were in format 1, whatever they are now.
+_BUILT_IN = "Mean Baseline CF MF-ALS CF_MF1.0 CF_MF2.0 KNN CP-KNN NG-KNN CR-KNN NSVD SVD-KNN BiasedMF SVD++ BayesMF"
+_UNTUNED = ("Mean", "Baseline", "Blend")
+_RANK_1 = "the constant start keeps the model at rank 1 for any K. Set `init: random`."
+
+
+def record_from_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had a field per error."""
+    test = {name: record[name] for name in ("mae", "rmse", "mse") if record[name] is not None}
+    validation = {name: record[f"val_{name}"] for name in ("mae", "rmse") if record[f"val_{name}"] is not None}
+    return record | {"test": test, "validation": validation}
+
+
+def manifest_from_1(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Format 1 did not say which code ran, which figures were drawn, or what results.csv held."""
+    entries, results, labels = manifest["spec"]["algorithms"], _rows(folder / "results.csv"), {}
+    for entry in entries:
+        # A plug-in's code and a blend's members show only in the trials' ids, so only equal trials are pooled.
+        own = sorted({row["trial"] for row in results if row["algorithm"] == entry["name"] and row["trial"]})
+        labels[entry["label"]] = {
+            "revision": "1" if entry["name"] in _BUILT_IN.split() else f"1-{digest(own)}",
+            "is_tunable": entry["name"] not in _UNTUNED,
+            "limits": {"weight_prior": [1]},
+            "inert": {"K": _RANK_1} if entry["name"].startswith("CF_MF") and entry.get("init") == "constant" else {},
+        }
+    swept = {"train_fraction", *(re.sub(r"\W", "_", key) for entry in entries for key in entry)}
+    figures = ["learning_curves.png", *(f"error_and_time_vs_{key}.png" for key in sorted(swept))]
+    counted = sum(int(row["trials"] or 0) for row in _rows(folder / "summary.csv"))
+    is_cut = manifest["complete"] and len(results) < counted
+    return manifest | {
+        "labels": labels,
+        "figures": [name for name in figures if (folder / name).exists()],
+        "results_digest": "of more rows" if is_cut else None,
+    }
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    with suppress(OSError, ValueError, csv.Error), path.open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+    return []  # reading the results will say what is wrong

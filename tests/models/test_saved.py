@@ -1,0 +1,85 @@
+"""A model file with a valid checksum may still hold anything."""
+
+import copy
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import recexp
+from recexp.core.files import read_archive, write_archive
+from tests.helpers import random_ratings
+from tests.models.test_contract import VARIANTS
+
+DATA = random_ratings(users=40, items=30, ratings=500)
+ALWAYS_WRONG = {
+    "halved": lambda array: array[: len(array) // 2],
+    "one more row": lambda array: np.concatenate([array, array[:1]]),
+    "one column less": lambda array: array[..., :-1],
+    "another axis": lambda array: array[None],
+    "another type": lambda array: array.astype(np.int16),
+}
+WRONG_FOR_INDICES = {"raised": lambda array: array + 1000, "negative": lambda array: -array - 1}
+WRONG_FOR_VALUES = {"NaN": lambda array: array * np.nan}
+MAY_PASS = {
+    "reversed": lambda array: array[::-1],
+    "zeros": np.zeros_like,
+    "negated": np.negative,
+    "by columns": np.asfortranarray,
+    "huge": lambda array: array * array.dtype.type(1e30 if array.dtype.kind == "f" else 3),
+}
+
+
+@cache
+def stored(variant):
+    name, params = VARIANTS[variant]
+    recexp.save_model(recexp.algorithm(name, **params).fit(DATA), "whole.model")
+    return read_archive(Path("whole.model"))
+
+
+def load(header, arrays):
+    write_archive(Path("edited.model"), header, arrays)
+    return recexp.load_model("edited.model")
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_wrong_shape_or_index_is_always_refused(variant):
+    header, arrays = stored(variant)
+    assert len(load(header, arrays).recommend())
+    for name, array in arrays.items():
+        edits = ALWAYS_WRONG | (WRONG_FOR_VALUES if array.dtype.kind == "f" else WRONG_FOR_INDICES)
+        for edit in edits.values() if array.size else ():
+            with pytest.raises(recexp.InputError, match="damaged"):
+                load(header, arrays | {name: edit(array)})
+
+
+def places(value):
+    """Every (container, key) of a JSON value."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(len(value), 30)):
+            yield value, key
+            yield from places(value[key])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("variant", VARIANTS)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(data=st.data())
+def test_no_edit_crashes(variant, data):
+    header, arrays = copy.deepcopy(stored(variant))
+    if data.draw(st.booleans()):
+        name = data.draw(st.sampled_from(sorted(arrays)))
+        arrays[name] = MAY_PASS[data.draw(st.sampled_from(sorted(MAY_PASS)))](arrays[name])
+    else:
+        holder, key = data.draw(st.sampled_from(list(places([header["model"], header["ratings"]]))))
+        holder[key] = data.draw(st.sampled_from([None, 0, 3, -1.5, "user", "fallback", [], {"array": "0"}, True]))
+    try:
+        model = load(header, arrays)
+        predictions = model.predict(DATA.user_ids[DATA.user], DATA.item_ids[DATA.item], DATA.time, explain=True)
+        model.recommend(), model.recommend(ratings={DATA.item_ids[-1]: 4})
+    except (recexp.InputError, recexp.DivergedError):
+        return
+    assert np.isfinite(predictions["prediction"]).all()
