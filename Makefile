@@ -21,6 +21,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Each runs scripts/NAME.py. Pass its options in ARGS: make bench ARGS='--only knn'
 reproduce agreement leaderboard bench scale seal: install

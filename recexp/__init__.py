@@ -8,25 +8,12 @@ from recexp.core.errors import DivergedError, InputError
 if TYPE_CHECKING:
     from recexp.api import algorithm, compare, load_model, load_ratings, run, save_model
     from recexp.data.ratings import Pairs, Ratings
-    from recexp.models.base import Model, Params
+    from recexp.models.rating import Model, Params
 
 __version__ = "0.1.0"
-__all__ = [
-    "DivergedError",
-    "InputError",
-    "Model",
-    "Pairs",
-    "Params",
-    "Ratings",
-    "algorithm",
-    "compare",
-    "load_model",
-    "load_ratings",
-    "run",
-    "save_model",
-]
-
-_HOMES = {"Model": "models.base", "Params": "models.base", "Pairs": "data.ratings", "Ratings": "data.ratings"}
+__all__ = ["DivergedError", "InputError", "Model", "Pairs", "Params", "Ratings"]
+__all__ += ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model"]
+_HOMES = {"Model": "models.rating", "Params": "models.rating", "Pairs": "data.ratings", "Ratings": "data.ratings"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from recexp.data.dataset import DatasetSpec, dataset_keys, load_dataset, read_da
 from recexp.data.ratings import Ratings
 from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_spec
-from recexp.models.base import Model
+from recexp.models.rating import Model
 from recexp.models.registry import find_algorithm
 from recexp.models.saved import load_model, save_model
 from recexp.report.comparison import Question, compare_experiments

@@ -14,8 +14,8 @@ from recexp.evaluation.task import Stage, make_stage
 from recexp.experiment.plan import Plan
 from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_spec
-from recexp.models.base import nearest_level
 from recexp.models.biases import damped_biases
+from recexp.models.rating import nearest_level
 from recexp.workflows.run import Options, run_spec
 from scripts.peers import Peers, dataset_settings, errors_of, peer_versions
 from scripts.reproduce import CONFIGS

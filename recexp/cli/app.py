@@ -70,24 +70,20 @@ def run(
     figures: Annotated[bool, Option(help="Draw figures into the folder.")] = True,
 ) -> None:
     """Run a spec's trials; stored ones are reused."""
-    from recexp.cli import experiments
+    from recexp.cli import run as command
 
-    checked = experiments.read_spec(spec, changes, dataset)
+    checked = command.read_spec(spec, changes, dataset)
     if dry_run:
-        experiments.dry_run(checked, out, force)
+        command.dry_run(checked, out, force)
     else:
-        raise typer.Exit(experiments.run(checked, out, experiments.Options(jobs, force, scheduler, figures)))
+        raise typer.Exit(command.run(checked, out, command.Options(jobs, force, scheduler, figures)))
 
 
 @app.command()
 def compare(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Results folders, or folders above them.")],
     metric: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="Such as rmse or ndcg. [default: the spec's select_by]",
-        ),
+        str | None, Option(metavar="NAME", help="Such as rmse or ndcg. [default: the spec's select_by]")
     ] = None,
     form: Annotated[
         Literal["table", "csv", "markdown", "latex"], Option("--format", help="How to print it.")
@@ -104,11 +100,9 @@ def compare(
     force: Force = False,
 ) -> None:
     """Rank stored results, per dataset and split."""
-    from recexp.cli import comparing
+    from recexp.cli.compare import Question, compare
 
-    comparing.compare(
-        paths, comparing.Question(metric, every, against, cutoff, relevant), form, slices, report, predictions, force
-    )
+    compare(paths, Question(metric, every, against, cutoff, relevant), form, slices, report, predictions, force)
 
 
 @app.command()
@@ -116,9 +110,9 @@ def inspect(
     dataset: Annotated[str, Argument(metavar="NAME_OR_PATH")], as_json: AsJson = False, changes: ReadChanges = None
 ) -> None:
     """Show how a dataset is read, and what is in it."""
-    from recexp.cli import ratings
+    from recexp.cli.inspect import inspect
 
-    ratings.inspect(dataset, changes, as_json)
+    inspect(dataset, changes, as_json)
 
 
 @app.command()
@@ -129,25 +123,25 @@ def init(
     changes: ReadChanges = None,
 ) -> None:
     """Write a commented spec for a ratings file."""
-    from recexp.cli import starter
+    from recexp.cli.init import init
 
-    starter.init(ratings_file, out, changes, force)
+    init(ratings_file, out, changes, force)
 
 
 @app.command()
 def algorithms(name: Annotated[str | None, Argument(metavar="[NAME]")] = None) -> None:
     """List the algorithms, or one's parameters."""
-    from recexp.cli import listings
+    from recexp.cli.algorithms import algorithms
 
-    listings.algorithms(name)
+    algorithms(name)
 
 
 @app.command()
 def datasets() -> None:
     """List the named datasets and where they are kept."""
-    from recexp.cli import listings
+    from recexp.cli.datasets import datasets
 
-    listings.datasets()
+    datasets()
 
 
 @app.command()
@@ -162,9 +156,10 @@ def fit(
     force: Force = False,
 ) -> None:
     """Train what validation prefers on all the data."""
-    from recexp.cli import experiments
+    from recexp.cli.fit import fit
+    from recexp.cli.run import read_spec
 
-    experiments.fit(experiments.read_spec(spec, changes, dataset), model, algorithm, out, jobs, force)
+    fit(read_spec(spec, changes, dataset), model, algorithm, out, jobs, force)
 
 
 @app.command()
@@ -179,9 +174,9 @@ def predict(
     changes: ReadChanges = None,
 ) -> None:
     """Predict ratings with a saved model."""
-    from recexp.cli import serving
+    from recexp.cli.predict import predict
 
-    serving.predict(model, pairs_file, out, explain, interval, plugin, changes, force)
+    predict(model, pairs_file, out, explain, interval, plugin, changes, force)
 
 
 @app.command()
@@ -199,9 +194,9 @@ def recommend(
     changes: ReadChanges = None,
 ) -> None:
     """Recommend unrated items with a saved model."""
-    from recexp.cli import serving
+    from recexp.cli.recommend import recommend
 
-    serving.recommend(model, user, ratings, top, min_ratings, out, plugin, changes, force)
+    recommend(model, user, ratings, top, min_ratings, out, plugin, changes, force)
 
 
 @app.command()
@@ -221,9 +216,9 @@ def trust(
     force: Force = False,
 ) -> None:
     """Measure how far a trust network reaches the raters."""
-    from recexp.cli import ratings
+    from recexp.cli.trust import trust
 
-    ratings.trust(edges, dataset, changes, as_json, plot, out, constant, force)
+    trust(edges, dataset, changes, as_json, plot, out, constant, force)
 
 
 @app.command()
@@ -235,9 +230,9 @@ def study(
     force: Force = False,
 ) -> None:
     """Run the thesis' four studies of the SVD."""
-    from recexp.cli import ratings
+    from recexp.cli.study import study
 
-    ratings.study(name, dataset, changes, out, force)
+    study(name, dataset, changes, out, force)
 
 
 def main() -> NoReturn:

@@ -1,6 +1,5 @@
 """This machine: its free memory, and what a manifest records about it."""
 
-import os
 import platform
 import re
 import sys
@@ -8,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from recexp import __version__
+import psutil
 
-_UNKNOWN_FREE_BYTES = 1 << 62
+from recexp import __version__
 
 
 def _find(path: str, pattern: str) -> str | None:
@@ -21,13 +20,9 @@ def _find(path: str, pattern: str) -> str | None:
 
 
 def free_bytes() -> int:
-    """Available memory, within a container's limit. Where the system does not say, all of it."""
-    if not (available := _find("/proc/meminfo", r"^MemAvailable: *(\d+)")):
-        with suppress(AttributeError, ValueError):
-            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        return _UNKNOWN_FREE_BYTES
-    limit = _find("/sys/fs/cgroup/memory.max", r"^(\d+)")
-    return min(int(available) * 1024, int(limit or _UNKNOWN_FREE_BYTES))
+    """Available memory, within a container's limit."""
+    available, limit = psutil.virtual_memory().available, _find("/sys/fs/cgroup/memory.max", r"^(\d+)")
+    return min(available, int(limit or available))
 
 
 def usable_cores() -> int:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from recexp.core.errors import SettingError, suggest
+
+OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 
 
 class Settings(BaseModel):

@@ -148,15 +148,8 @@ def read_dataset(title: str, origin: Path | pd.DataFrame, test: Path | None, opt
     notes = [f"training file: {note}" for note in table.notes] + [f"test file: {n}" for n in test_table.notes]
     if (ratings.time is None) != (held_out.ratings.time is None):
         notes.append("times are not used: only one of the two files has them")
-    return Dataset(
-        title,
-        concatenate(ratings, held_out.ratings),
-        len(ratings),
-        table.how_read,
-        notes,
-        train.repeats + held_out.repeats,
-        train.why_no_times or held_out.why_no_times,
-    )
+    both, why_no_times = concatenate(ratings, held_out.ratings), train.why_no_times or held_out.why_no_times
+    return Dataset(title, both, len(ratings), table.how_read, notes, train.repeats + held_out.repeats, why_no_times)
 
 
 def _filter(ratings: Ratings, options: CleanOptions, notes: list[str]) -> Ratings:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 RARE_BELOW = 10
+_COLUMNS = ("user", "item", "value", "time")
 
 
 class Groups(NamedTuple):
@@ -167,11 +168,7 @@ class Ratings:
 
     def read_only(self) -> "Ratings":
         """The same ratings, for code that must not change what other trials see."""
-        views = {
-            name: array.view()
-            for name in ("user", "item", "value", "time")
-            if (array := getattr(self, name)) is not None
-        }
+        views = {name: array.view() for name in _COLUMNS if (array := getattr(self, name)) is not None}
         for view in views.values():
             view.flags.writeable = False
         return replace(self, **views)

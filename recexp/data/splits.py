@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from recexp.core.errors import SettingError
-from recexp.core.settings import Settings
+from recexp.core.settings import OneOrMany, Settings
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import Ratings, renumbering, stable_order
 from recexp.data.read.times import NotTimesError, parse_times
@@ -33,14 +33,9 @@ class SplitSpec(Settings):
     n: int = Field(default=1, ge=1)
     pick: Literal["last", "random"] = "last"
     validation: float = Field(default=0.1, ge=0, lt=1)
-    train_fraction: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)] = [1.0]
+    train_fraction: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1), OneOrMany] = [1.0]
     cold: Literal["keep", "drop"] = "keep"
     seed: int = Field(default=0, ge=0)
-
-    @field_validator("train_fraction", mode="before")
-    @classmethod
-    def _as_list(cls, given: Any) -> Any:
-        return given if isinstance(given, list) else [given]
 
     @model_validator(mode="after")
     def _keys_suit_method(self) -> Self:

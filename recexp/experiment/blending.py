@@ -12,8 +12,8 @@ from recexp.evaluation.task import held_out_rows
 from recexp.experiment.plan import FoldPlan, Plan, Trial, preferred
 from recexp.experiment.record import Member, Outcome, Record, failure
 from recexp.experiment.store import Store
-from recexp.models.base import nearest_level
 from recexp.models.blend import blend_weights
+from recexp.models.rating import nearest_level
 
 
 def blend_trials(
@@ -51,10 +51,10 @@ def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outco
     began = time.perf_counter()  # after the first solve, which imports SciPy's optimisers
     predictions = {"test": test @ weights, "validation": validation @ weights}
     # Its validation score must not profit from the weights having seen those rows: each half gets the other's.
-    for half, other in ((0, 1), (1, 0)) if len(answers) > 1 else ():
-        predictions["validation"][half::2] = validation[half::2] @ blend_weights(
-            validation[other::2], answers[other::2]
-        )
+    if len(answers) > 1:
+        even, odd = slice(0, None, 2), slice(1, None, 2)
+        for half, other in ((even, odd), (odd, even)):
+            predictions["validation"][half] = validation[half] @ blend_weights(validation[other], answers[other])
     for rows, seen in (("test", fold.train), ("validation", fold.fit)):
         if trial.estimate == "median":
             predictions[rows] = nearest_level(np.unique(ratings[seen]), predictions[rows])

@@ -12,7 +12,6 @@ from recexp.data.splits import make_fold
 from recexp.evaluation.task import held_out_rows
 from recexp.experiment.manifest import LabelFacts, Manifest
 from recexp.experiment.plan import Plan
-from recexp.experiment.spec.entries import Entry
 from recexp.experiment.spec.load import Spec
 from recexp.experiment.store import Store, TestRows
 
@@ -46,16 +45,12 @@ def _label_facts(spec: Spec, label: str) -> LabelFacts:
     model, revision = algorithm.model, algorithm.revision
     if entries[0].is_blend:  # two blends are one model only if they chose from the same members
         members = {name for entry in entries for params in entry.grid() for name in spec.members_of(params["of"])}
-        chosen_from = sorted(_fingerprint(entry) for entry in spec.entries if entry.label in members)
+        chosen_from = sorted(digest(e.resolved(), e.algorithm.revision) for e in spec.entries if e.label in members)
         revision += f"-{digest(chosen_from, spec.seeds)}"
     advice = [model(**params).inert_parameters() for entry in entries for params in entry.grid()]
     inert = {key: fix for key, fix in advice[0].items() if all(key in each for each in advice)}
     limits = {key: ends for key, field in model.Params.model_fields.items() if (ends := _limits(field))}
     return LabelFacts(revision=revision, is_tunable=model.is_tunable, limits=limits, inert=inert)
-
-
-def _fingerprint(entry: Entry) -> str:
-    return digest(entry.resolved(), entry.algorithm.revision)
 
 
 def _limits(field: Any) -> list[float]:

@@ -18,7 +18,8 @@ from recexp.evaluation.task import Metric
 from recexp.experiment.record import Record
 from recexp.experiment.spec.entries import Entry
 from recexp.experiment.spec.load import Spec
-from recexp.models.base import Model, Size
+from recexp.models.base import Size
+from recexp.models.rating import Model
 from recexp.models.registry import Algorithm
 
 # Raise it when a change outside the algorithms, such as to the fallback, alters scores.

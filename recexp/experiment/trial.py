@@ -16,8 +16,8 @@ from recexp.data.splits import SplitSpec, make_fold
 from recexp.evaluation.task import Metric, Stage, Task, make_stage
 from recexp.experiment.plan import FoldPlan, Trial
 from recexp.experiment.record import Outcome, Record, failure
-from recexp.models.base import Model
 from recexp.models.context import Context, Demand, SharedParts
+from recexp.models.rating import Model
 
 _REHEARSAL_RATINGS = 400
 _IMPROVING = 2e-4  # the share of the validation score that the last tenth of the epochs must still gain
@@ -78,7 +78,7 @@ class TrialRunner:
         if variant in self._rehearsed or trial.algorithm.is_plugin:
             return
         rows = np.arange(min(len(self.data.ratings), _REHEARSAL_RATINGS))
-        small: dict[str, Any] = {key: 2 for key in ("K", "epochs", "sweeps") if key in trial.params}
+        small: dict[str, Any] = dict.fromkeys(filter(None, (*kind.size_parameters, kind.epochs_parameter)), 2)
         with suppress(Exception):  # whatever is wrong, the trial itself will report it
             stage = make_stage(self.data.ratings, rows[1:], rows[:9])
             model = kind(**(trial.params | small)).fit(stage.train, Context(1, 1, asked=stage.asked))
@@ -116,7 +116,7 @@ class TrialRunner:
             return None
         record.validation_curve = [metric.sign * loss for loss in losses]
         earlier = min(losses[: -max(len(losses) // 10, 1)], default=np.inf)
-        at_limit = len(losses) == getattr(model.params, "epochs", None)
+        at_limit = not model.epochs_parameter or len(losses) == getattr(model.params, model.epochs_parameter)
         record.still_improving = at_limit and earlier - losses[-1] > _IMPROVING * abs(losses[-1])
         return int(np.argmin(losses)) + 1
 

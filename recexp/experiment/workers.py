@@ -12,6 +12,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any
 
+import psutil
 from joblib.externals import loky
 
 from recexp.experiment.plan import Trial
@@ -81,8 +82,6 @@ def _start(runner: TrialRunner, parent: int) -> None:
 
 
 def _leave_with(parent: int) -> None:
-    import psutil
-
     with suppress(psutil.Error):
         watched = psutil.Process(parent)
         while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:

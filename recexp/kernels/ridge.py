@@ -174,12 +174,8 @@ def _add_four(
 ) -> float:
     """Add e × x to scratch row 1 for up to four ratings, with e = x · scratch row 0. Returns the sum of e²."""
     width, last = design.shape[1], end - 1
-    a, b, c, d = (
-        np.uint64(rating),
-        np.uint64(min(rating + 1, last)),
-        np.uint64(min(rating + 2, last)),
-        np.uint64(min(rating + 3, last)),
-    )
+    a, b = np.uint64(rating), np.uint64(min(rating + 1, last))
+    c, d = np.uint64(min(rating + 2, last)), np.uint64(min(rating + 3, last))
     a_at, b_at, c_at, d_at = other[a] * width, other[b] * width, other[c] * width, other[d] * width
     a_sum = b_sum = c_sum = d_sum = zero()
     k = 0

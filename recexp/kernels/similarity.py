@@ -37,13 +37,13 @@ class Measure(NamedTuple):
     kind: int
     inverse_norm: np.ndarray
     latent: np.ndarray
-    uses_overlap: bool
-    min_overlap: float
-    shrinkage: float
-    overlap_offset: float
-    cp: int
-    cp_overlap: float
     grade_bounds: np.ndarray
+    uses_overlap: bool = True
+    min_overlap: float = 1.0
+    shrinkage: float = 0.0
+    overlap_offset: float = 0.0
+    cp: int = PLAIN
+    cp_overlap: float = 1.0
 
 
 @kernel

@@ -1,33 +1,20 @@
-"""What every model is, and everything that they have in common: epochs, fallback, clipping, the median."""
+"""What every model is: something that learns from ratings, and scores all items for a user."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 
 from recexp.core.errors import DivergedError, InputError, ModelError, SettingError
 from recexp.core.layout import Layout
 from recexp.core.settings import Settings
-from recexp.data.ratings import Pairs, Ratings
-from recexp.models.biases import Biases, damped_biases
+from recexp.data.ratings import Ratings
 from recexp.models.context import Context, Needs, alone, one_blas_thread
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_FACTORS = 2048
 MAX_EPOCHS = 100_000
-_DIVERGED_SPANS = 2
-
-
-class Params(Settings):
-    """A model's parameters. Subclass it with a typed field, and a default, for each."""
-
-    estimate: Literal["mean", "median"] = Field("mean", description="median: the best guess under MAE")
 
 
 class Size(NamedTuple):
@@ -37,27 +24,17 @@ class Size(NamedTuple):
     levels: int = 0  # distinct rating values
 
 
-@dataclass
-class Explanation:
-    """Parts that add up to the unclipped score, other figures, and each pair's neighbours with their shares."""
+class Recommender:
+    """Subclasses write `learn` and `score_users`. Attributes that `learn` sets are saved, unless they start with _."""
 
-    parts: dict[str, np.ndarray]
-    figures: dict[str, np.ndarray] = field(default_factory=dict)
-    neighbours: list[list[tuple[str, float]]] | None = None
-
-
-def nearest_level(levels: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, scores, side="right")]
-
-
-class Model:
-    """Subclasses write `learn` and `score`. Attributes that `learn` sets are saved, unless they start with _."""
-
-    Params: ClassVar[type[Any]] = Params
+    Params: ClassVar[type[Any]] = Settings
     name: ClassVar[str] = ""
-    # Raise it when the same parameters would give other predictions: stored trials are then not reused.
+    # Raise it when the same parameters would give other scores: stored trials are then not reused.
     revision: ClassVar[int] = 1
     is_tunable: ClassVar[bool] = True  # whether a fair comparison would sweep its parameters
+    has_members: ClassVar[bool] = False  # it combines other entries of a spec, whose labels are in `of`
+    epochs_parameter: ClassVar[str | None] = None  # the limit on how often `learn` yields
+    size_parameters: ClassVar[tuple[str, ...]] = ()  # those that make a fit larger, and may be as low as 2
     UNSAVED: ClassVar[frozenset[str]] = frozenset({"params", "seed", "clip", "train", "context", "curve", "fallback"})
 
     params: Any
@@ -84,11 +61,11 @@ class Model:
     # What subclasses provide.
 
     def learn(self, train: Ratings) -> Iterator[float] | None:
-        """Fit. To have epochs picked on validation, yield the training RMSE after each one."""
+        """Fit. To have epochs picked on validation, yield the training error after each one."""
         raise NotImplementedError
 
-    def score(self, pairs: Pairs) -> np.ndarray:
-        """Unclipped scores for pairs whose user and item are both in the training ratings."""
+    def score_users(self, users: np.ndarray) -> np.ndarray:
+        """A row of scores over all items for each user of a block."""
         raise NotImplementedError
 
     def needs(self) -> Needs:
@@ -108,23 +85,7 @@ class Model:
 
     def memory_bytes(self, size: Size) -> int:
         """A rough peak for a fit, beyond the ratings themselves."""
-        return 40 * size.ratings + 12 * (getattr(self.params, "K", 0) + 16) * (size.users + size.items)
-
-    def score_users(self, users: np.ndarray) -> np.ndarray:
-        """A row of scores over all items for each user of a block."""
-        items = np.arange(self.train.n_items, dtype=np.int32)
-        return self.score(Pairs(users.repeat(len(items)), np.tile(items, len(users)))).reshape(len(users), -1)
-
-    def explain_scores(self, pairs: Pairs) -> Explanation:
-        return Explanation({"score": self.score(pairs)})
-
-    def median(self, pairs: Pairs, scores: np.ndarray) -> np.ndarray:
-        """With noise that is symmetric around the score, the median is the nearest rating in use."""
-        return nearest_level(self.train.levels, scores)
-
-    def interval(self, pairs: Pairs, coverage: float) -> tuple[np.ndarray, np.ndarray]:
-        """Bounds that should hold this share of the ratings."""
-        raise InputError(f"{self.name} gives no intervals. BayesMF does.")
+        return 40 * size.ratings + 200 * (size.users + size.items)
 
     def learn_new_user(self, newcomer: Ratings) -> None:
         """Extend the state to the last user of `train`, whose rows `newcomer` holds. By default: fit again."""
@@ -151,8 +112,8 @@ class Model:
         with np.errstate(over="ignore", invalid="ignore"):
             for error in self.learn(train) or ():
                 context.check()
-                if not error <= _DIVERGED_SPANS * max(self.span, self.unit):
-                    raise DivergedError(f"training RMSE {error:.3g} in epoch {len(self.curve) + 1}")
+                if not error <= self.largest_sound_error:
+                    raise DivergedError(f"training error {error:.3g} in epoch {len(self.curve) + 1}")
                 self.curve.append(float(error))
                 if after_epoch:
                     after_epoch()
@@ -160,43 +121,14 @@ class Model:
                     break
         return self
 
-    @cached_property
-    def fallback(self) -> Biases:
-        return damped_biases(self.train)
-
     @property
-    def span(self) -> float:
-        return self.train.scale[1] - self.train.scale[0]
-
-    @property
-    def unit(self) -> float:
-        """Rates and penalties are meant for scales such as 1..5 and 0..10; others are fitted in quarters."""
-        return 1.0 if 3 <= self.span <= 10 or not self.span else self.span / 4
-
-    def unclipped(self, pairs: Pairs) -> np.ndarray:
-        known = pairs.is_known
-        scores = np.empty(len(pairs))
-        if known.any():
-            with np.errstate(over="ignore", invalid="ignore"):
-                scores[known] = self._checked_shape(self.score(pairs.known), len(pairs.known))
-        if not known.all():
-            scores[~known] = self.fallback.predict(pairs.take(~known))
-        if bad := np.count_nonzero(~np.isfinite(scores)):
-            if self.is_built_in():
-                raise DivergedError("some predictions are not finite")
-            raise ModelError(f"`score` of {self.name} gave NaN or infinity for {bad:,} of {len(pairs):,} pairs")
-        return scores
+    def largest_sound_error(self) -> float:
+        return float(np.finfo(np.float32).max)
 
     def _checked_shape(self, scores: Any, *shape: int) -> np.ndarray:
         if np.shape(scores) != shape:
             raise ModelError(f"{self.name} gave scores of shape {np.shape(scores)}, where {shape} was expected")
         return scores
-
-    def predict_pairs(self, pairs: Pairs) -> np.ndarray:
-        scores = self.unclipped(pairs)
-        if self.params.estimate == "median":
-            return self.median(pairs, scores)
-        return scores.clip(*self.train.scale) if self.clip else scores
 
     def with_new_user(self, user_id: str, items: np.ndarray, values: np.ndarray) -> Self:
         """A copy that also knows one more user, who rated these item positions."""
@@ -216,33 +148,6 @@ class Model:
         )
         extended.learn_new_user(newcomer)
         return extended
-
-    def predict(
-        self,
-        users: Iterable[Any],
-        items: Iterable[Any],
-        times: Iterable[Any] | None = None,
-        *,
-        explain: bool = False,
-        interval: float | None = None,
-    ) -> "pd.DataFrame":
-        """A row per pair of ids, in order: `user, item, prediction, fallback`, and `low, high` with `interval`."""
-        from recexp.models.serving import predict_ids
-
-        return predict_ids(self.require_fitted(), users, items, times, explain, interval)
-
-    def recommend(
-        self,
-        users: Iterable[Any] | None = None,
-        top: int = 10,
-        *,
-        ratings: "dict[Any, float] | None" = None,
-        min_ratings: int | None = None,
-    ) -> "pd.DataFrame":
-        """`user, rank, item, score` for these users (default: all), or for a new user's `{item: rating}`."""
-        from recexp.models.serving import recommend
-
-        return recommend(self.require_fitted(), users, top, ratings, min_ratings)
 
     def require_fitted(self) -> Self:
         if not hasattr(self, "train"):

@@ -1,12 +1,12 @@
-"""The two models that every other one has to beat."""
+"""The two models that every other one has to beat: r̂ = μ, and r̂ = μ + b_u + b_i."""
 
 import numpy as np
 from pydantic import Field
 
 from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
-from recexp.models.base import Explanation, Model, Params
 from recexp.models.biases import DAMPING, Biases, biases_layout, damped_biases, with_newcomer
+from recexp.models.rating import Explanation, Model, Params
 
 
 class Mean(Model):

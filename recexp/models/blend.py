@@ -1,4 +1,4 @@
-"""A weighted average of other models."""
+"""r̂ = Σ w_m r̂_m over other models m, with weights that are non-negative and add up to 1."""
 
 from collections.abc import Sequence
 from typing import Annotated, Self
@@ -9,7 +9,8 @@ from pydantic import Field
 from recexp.core.layout import Array, Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.data.splits import SplitSpec, carve_validation
-from recexp.models.base import Explanation, Model, Params
+from recexp.models.rating import Explanation, Model, Params
+from recexp.models.registry import find_algorithm
 
 _ON_ITS_OWN = ("BayesMF", "BiasedMF", "KNN")
 
@@ -37,6 +38,7 @@ class Blend(Model):
 
     Params = BlendParams
     is_tunable = False
+    has_members = True
 
     def layout(self) -> Layout:
         count = max(len(self.members), 1)
@@ -44,8 +46,6 @@ class Blend(Model):
 
     def learn(self, train: Ratings) -> None:
         """Outside a spec, `of` names algorithms, which get their defaults and a random validation tenth."""
-        from recexp.models.registry import find_algorithm
-
         kinds = [find_algorithm(name).model for name in self.params.of or _ON_ITS_OWN]
         members = [kind(seed=self.seed, clip=self.clip) for kind in kinds]
         fit, validation = carve_validation(train, np.arange(len(train)), SplitSpec(seed=self.seed), 1, False)

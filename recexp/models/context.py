@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -112,15 +112,15 @@ class Context:
 
     def map(self, work: Callable[[Any], T], blocks: Sequence[Any]) -> list[T]:
         results: list[Any] = [None] * len(blocks)
-        remaining = list(reversed(range(len(blocks))))
+        remaining = iter(range(len(blocks)))  # each thread takes the next one
 
         def work_off() -> None:
             try:
-                for index in _popped(remaining):
+                for index in remaining:
                     self.check()
                     results[index] = work(blocks[index])
             finally:
-                remaining.clear()  # after an error, the other threads find nothing more to do
+                list(remaining)  # after an error, the other threads find nothing more to do
 
         helpers = [_HELPERS.submit(work_off) for _ in range(min(self.threads, len(blocks)) - 1)]
         work_off()
@@ -138,12 +138,6 @@ class Context:
         self.shared_seconds += part.seconds or 0
         self.seconds_on_shared += time.perf_counter() - began
         return part.value, part.depths
-
-
-def _popped(stack: list[int]) -> Iterator[int]:
-    with suppress(IndexError):  # another thread may take the last one at any moment
-        while True:
-            yield stack.pop()
 
 
 def alone(jobs: int | None = None) -> Context:

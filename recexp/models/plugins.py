@@ -24,6 +24,7 @@ from recexp.core.files import digest
 
 # Built-in models outlive upgrades of these, and so do plug-ins.
 _NOT_FOLLOWED = {*sys.stdlib_module_names, "recexp", "numpy", "scipy", "pandas", "numba", "pydantic"}
+_distributions = cache(metadata.packages_distributions)
 
 
 class Source(NamedTuple):
@@ -170,7 +171,7 @@ class _Imports:
             search = list(spec.submodule_search_locations or ())
             path = spec.origin or str(Path(search[0], "__init__.py"))  # a namespace package has no file
             if _is_installed(path) and parts[0] != self.own_package:
-                self.versions[parts[0]] = _versions_of(parts[0])
+                self.versions[parts[0]] = sorted(map(metadata.version, _distributions().get(parts[0], ())))
                 return
             if not path.endswith(".py"):
                 self.versions[module] = [hashlib.sha256(Path(path).read_bytes()).hexdigest()]
@@ -182,10 +183,3 @@ class _Imports:
 def _is_installed(path: str) -> bool:
     homes = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
     return any(Path(path).is_relative_to(home) for home in homes)
-
-
-def _versions_of(package: str) -> list[str]:
-    return sorted(metadata.version(name) for name in _distributions().get(package, ()))
-
-
-_distributions = cache(metadata.packages_distributions)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from recexp.core.errors import DivergedError, InputError, ModelError, SettingError, describe, suggest
 from recexp.core.files import source_digest
-from recexp.models.base import Model, Params
 from recexp.models.plugins import Plugin, read_plugin
+from recexp.models.rating import Model, Params
 
 SEALED = Path(__file__).with_name("sealed.json")
 # What a trial's scores depend on, besides its data and settings.

@@ -16,7 +16,6 @@ from recexp.core.layout import Layout, conforms, floats, positions
 from recexp.core.outputs import Output
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.similarity import Rated
-from recexp.models.base import Model
 from recexp.models.bayes.posterior import Posterior, Profiles
 from recexp.models.bayes.time_effects import Calendar
 from recexp.models.bayes.who_rated_what import FeatureMap
@@ -24,6 +23,7 @@ from recexp.models.biases import Biases
 from recexp.models.context import alone
 from recexp.models.factors.decomposition import Decomposition
 from recexp.models.neighbours.table import NeighbourTable
+from recexp.models.rating import Model
 from recexp.models.registry import BUILT_IN, blaming, find_algorithm
 
 FORMAT = 1

@@ -11,7 +11,6 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from recexp.core.files import atomic_write
 from recexp.core.text import for_matplotlib
 
 _DPI = 110
@@ -79,12 +78,6 @@ def image_bytes(figure: Figure, form: str = "png") -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(stream, format=form, metadata={"Software": "recexp"} if form == "png" else None)
     return stream.getvalue()
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    """Atomically, in the format that the name ends with."""
-    with atomic_write(path) as stream:
-        stream.write(image_bytes(figure, path.suffix[1:].lower()))
 
 
 def is_our_png(path: Path) -> bool:

@@ -28,18 +28,6 @@ class Experiment:
     manifest: Manifest
     results: pd.DataFrame
 
-    def varied(self, label: str) -> dict[str, list[Any]]:
-        """The parameters that take several values under a label, with those values."""
-        values: dict[str, dict[str, Any]] = {}
-        for params in self._params_by_label.get(label, ()):
-            for key, value in json.loads(params).items():
-                values.setdefault(key, {})[repr(value)] = value
-        return {key: list(seen.values()) for key, seen in values.items() if len(seen) > 1}
-
-    @cached_property
-    def _params_by_label(self) -> dict[str, Any]:
-        return self.results.groupby("label")["params"].unique().to_dict()
-
 
 @dataclass(eq=False)
 class Group:

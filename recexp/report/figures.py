@@ -15,7 +15,7 @@ from recexp.report.comparison import Comparison
 from recexp.report.drawing import MOST_SERIES, Drawing, short, styles
 from recexp.report.experiments import Experiment, groups_of
 from recexp.report.predictions import StoredAnswers
-from recexp.report.rows import rows_of
+from recexp.report.rows import rows_of, varied_among
 
 _MOST_CURVES = 8
 _LOG_RATIO = 50
@@ -30,10 +30,9 @@ class _Sweeps:
         self.metric = like.metric if like else experiment.manifest.select_by
         self.title = experiment.manifest.data.title
         self.searched = {entry["label"] for entry in experiment.manifest.spec.algorithms if "trials" in entry}
-        self.varied = {label: experiment.varied(label) for label in dict.fromkeys(experiment.results["label"])}
-        fractions = experiment.results["train_fraction"].unique().tolist()
-        for varied in self.varied.values() if len(fractions) > 1 else ():
-            varied["train_fraction"] = fractions
+        fractions = ["train_fraction"] if experiment.results["train_fraction"].nunique() > 1 else []
+        by_label = experiment.results.groupby("label", sort=False)["params"]
+        self.varied = {label: varied_among(params.unique()) + fractions for label, params in by_label}
         self.trials, self._scores = [], {}
         for group in groups_of([experiment]):
             stored = StoredAnswers(group, like.task if like else group.task)
@@ -91,8 +90,9 @@ def sweep_figures(experiment: Experiment, like: Comparison | None = None) -> Ite
                     drawing.panels[0].axhline(sweeps.error(trials), color=next(looks)["color"], linestyle="--"), label
                 )
         drawing.panels[1].set_ylim(bottom=0)
-        for panel in drawing.panels if is_numeric and 0 < _LOG_RATIO * min(values) < max(values) else ():
-            panel.set_xscale("log")
+        if is_numeric and 0 < _LOG_RATIO * min(values) < max(values):
+            for panel in drawing.panels:
+                panel.set_xscale("log")
         yield key, drawing.finished()
 
 
@@ -110,15 +110,8 @@ def heat_maps(experiment: Experiment, like: Comparison) -> Iterator[Figure]:
         if errors.size <= _MOST_CELLS_WITH_TEXT:
             for (y, x), error in np.ndenumerate(errors.to_numpy()):
                 colour = "white" if error > np.mean(image.get_clim()) else "black"
-                panel.text(
-                    x,
-                    y,
-                    "" if np.isnan(error) else f"{error:.4f}",
-                    ha="center",
-                    va="center",
-                    color=colour,
-                    fontsize=min(9, 75 / errors.shape[1]),
-                )
+                text = "" if np.isnan(error) else f"{error:.4f}"
+                panel.text(x, y, text, ha="center", va="center", color=colour, fontsize=min(9, 75 / errors.shape[1]))
         else:
             drawing.figure.colorbar(image)
         yield drawing.finished()

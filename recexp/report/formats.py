@@ -17,12 +17,8 @@ def for_terminal(table: Table) -> RenderableType:
         if position < table.text_columns:
             grid.add_column(Text(name), overflow="fold")
         else:  # numbers keep their width, and labels wrap
-            grid.add_column(
-                Text(name),
-                justify="right",
-                width=max(len(name), *(len(line[position]) for line in table.lines)),
-                no_wrap=True,
-            )
+            width = max(len(name), *(len(line[position]) for line in table.lines))
+            grid.add_column(Text(name), justify="right", width=width, no_wrap=True)
     for position, line in enumerate(table.lines):
         grid.add_row(*(Text(visible(cell)) for cell in line), style="bold green" if position == table.best else None)
     parts: list[RenderableType] = [Text(visible(table.title), "bold"), grid]

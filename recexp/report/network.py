@@ -28,15 +28,8 @@ def network_figure(network: Network, is_rater: np.ndarray, title: str) -> Figure
     )
     for has_ratings, colour, label in ((True, "#009E73", "has ratings"), (False, "#777777", "no ratings")):
         own = nodes[is_rater[nodes] == has_ratings]
-        points = np.array([place[node] for node in own]).reshape(-1, 2)
-        panel.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=6 + 3 * np.sqrt(degree[own]),
-            color=colour,
-            linewidths=0,
-            label=f"{label} ({len(own):,})",
-        )
+        x, y = np.array([place[node] for node in own]).reshape(-1, 2).T
+        panel.scatter(x, y, s=6 + 3 * np.sqrt(degree[own]), color=colour, linewidths=0, label=f"{label} ({len(own):,})")
     part = f", the {MOST_NODES:,} best-connected users" if np.count_nonzero(degree) > MOST_NODES else ""
     panel.set(title=f"Trust network, {short(title)}{part}", aspect="equal")
     panel.set_axis_off()

@@ -49,7 +49,7 @@ class Row:
     def setting(self) -> str:
         """The swept parameters, with their range where the folds chose differently."""
         chosen, words = list(self.settings_by_fold().values()), []
-        for key in self.varied if chosen else ():
+        for key in self.varied:
             values = list({repr(params[key]): params[key] for params in chosen}.values())
             if len(values) > 1 and all(is_number(value) for value in values):
                 ends = [end if isinstance(end, int) else float(f"{end:.2g}") for end in (min(values), max(values))]
@@ -66,6 +66,11 @@ def grouped(trials: Iterable[Result], *columns: str) -> dict[tuple, list[Result]
     return groups
 
 
+def varied_among(configurations: Iterable[str]) -> list[str]:
+    first, *others = map(json.loads, configurations)
+    return [key for key, value in first.items() if any(other.get(key) != value for other in others)]
+
+
 def rows_of(group: Group, every_configuration: bool) -> list[Row]:
     models = grouped(group.trials.itertuples(index=False), "label", *_WHAT_SETS_APART)
     firsts = grouped((trials[0] for trials in models.values()), "label")
@@ -73,8 +78,7 @@ def rows_of(group: Group, every_configuration: bool) -> list[Row]:
     for trials in models.values():
         label = _telling_apart(trials[0], firsts[trials[0].label,], group)
         configurations = grouped(trials, "params")
-        resolved = [json.loads(params) for (params,) in configurations]
-        varied = [key for key, value in resolved[0].items() if any(other.get(key) != value for other in resolved)]
+        varied = varied_among(params for (params,) in configurations)
         chosen = _chosen(trials)
         if len(configurations) == 1:
             rows.append(Row(label, trials, trials, varied))

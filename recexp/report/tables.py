@@ -45,6 +45,11 @@ def _seconds(seconds: float | None) -> str:
     return f"{seconds * 1000:.{int(seconds < 0.01)}f} ms" if seconds < 0.9995 else f"{seconds:.{int(seconds < 100)}f} s"
 
 
+def _with_deviation(row: Row, metric: Metric, form: str) -> str:
+    parts = (_shown(row.figures.get(metric.name + end), form) for end in ("", "_std"))
+    return " ± ".join(filter(None, parts)) if row.status == "ok" else row.status
+
+
 def _named(row: Row) -> str:
     return f"{row.label} {row.setting}".strip()
 
@@ -53,36 +58,32 @@ def main_table(comparison: Comparison) -> Table:
     group, metric, ranks = comparison.group, comparison.metric, comparison.ranks
     other = comparison.task.metric(next(name for name in comparison.task.stored if name != metric.name))
     form, other_form = (f".{_decimals(comparison, each)}f" for each in (metric, other))
-    lines = []
-    for row in comparison.rows:
-        figures = row.figures
-        score = " ± ".join(filter(None, (_shown(figures.get(metric.name + end), form) for end in ("", "_std"))))
-        lines.append(
-            [
-                str(ranks.get(row, "*" if row.preferred_in_folds else "")),
-                row.label,
-                row.setting,
-                score if row.status == "ok" else row.status,
-                _shown(figures.get(other.name), other_form),
-                _shown(figures.get("gain_over_baseline"), "+.1%"),
-                _seconds(figures.get("seconds")),
-            ]
-        )
-    header = ["#" if ranks else "", "Algorithm", "Setting", metric.title, other.title, "Gain", "Time"]
-    filled = [k for k in range(len(header)) if any(line[k] for line in lines)]
+    rows = comparison.rows
+    texts = {
+        "#" if ranks else "": [str(ranks.get(row, "*" if row.preferred_in_folds else "")) for row in rows],
+        "Algorithm": [row.label for row in rows],
+        "Setting": [row.setting for row in rows],
+    }
+    numbers = {
+        metric.title: [_with_deviation(row, metric, form) for row in rows],
+        other.title: [_shown(row.figures.get(other.name), other_form) for row in rows],
+        "Gain": [_shown(row.figures.get("gain_over_baseline"), "+.1%") for row in rows],
+        "Time": [_seconds(row.figures.get("seconds")) for row in rows],
+    }
+    filled = {name: cells for name, cells in (texts | numbers).items() if any(cells)}
     return Table(
         f"{group.title}: {group.n_test:,} test ratings",
-        [header[k] for k in filled],
-        [[line[k] for k in filled] for line in lines],
-        text_columns=sum(k < 3 for k in filled),
+        list(filled),
+        [list(line) for line in zip(*filled.values(), strict=True)],
+        text_columns=len(filled.keys() & texts.keys()),
         best=0 if len(ranks) > 1 else None,
-        notes=_notes(comparison, has_gain=header.index("Gain") in filled),
+        notes=_notes(comparison),
         findings=comparison.findings,
         folders=group.folders,
     )
 
 
-def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
+def _notes(comparison: Comparison) -> list[str]:
     rows, metric, group = comparison.scored, comparison.metric, comparison.group
     notes = []
     if any(row.was_chosen for row in rows):
@@ -94,7 +95,7 @@ def _notes(comparison: Comparison, has_gain: bool) -> list[str]:
     if any(len(row.trials) > 1 for row in rows):
         several = {"folds": len(group.folds) > 1, "seeds": any(len(r.trials) > len(group.folds) for r in rows)}
         notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
-    if has_gain and comparison.baseline:
+    if comparison.baseline:
         notes.append(f"Gain is over {comparison.baseline.label}.")
     if group.estimate == "median":
         notes.append("A median lowers MAE by itself: compare it only with medians or rounded predictions.")
@@ -130,7 +131,9 @@ def slice_tables(comparison: Comparison) -> list[Table]:
     form, tables = f".{_decimals(comparison, metric)}f", []
     errors = {(line.row, line.slice): line.score for line in slices.itertuples()}
     counts = dict(zip(slices["slice"], slices["ratings"], strict=True))
-    for side in ("users", "items") if counts else ():
+    if not counts:
+        return []
+    for side in ("users", "items"):
         names = [name for kind in SLICES if (name := f"{kind} {side}") in counts]
         lines = [[_named(row), *(format(errors[row, name], form) for name in names)] for row in comparison.scored]
         lines.append(["Test ratings", *(f"{counts[name]:,}" for name in names)])

@@ -13,9 +13,9 @@ from recexp.experiment.plan import Trial, preferred
 from recexp.experiment.record import Record
 from recexp.experiment.runner import Observer, Runner
 from recexp.experiment.spec.load import Spec
-from recexp.models.base import Model
 from recexp.models.blend import Blend
 from recexp.models.context import Context, alone, one_blas_thread
+from recexp.models.rating import Model
 from recexp.models.registry import blaming
 from recexp.workflows.run import Options, jobs_to_use, plan_for, run_spec
 
@@ -58,7 +58,7 @@ def fit_winner(spec: Spec, label: str | None, out: Path | None, jobs: int | None
             "configurations. Set `split.validation`, or narrow them to one with --algorithm and --set."
         )
     first, chosen = part.entries[0], list[tuple[_Recipe, float | None]]()
-    has_epochs = "epochs" in first.algorithm.model.Params.model_fields
+    has_epochs = first.algorithm.model.epochs_parameter or first.algorithm.is_plugin  # which need not declare them
     if configurations == 1 and not first.ranges and not (has_epochs and spec.split.validation):
         plan = plan_for(part, observer)
         plan.trials_that_fit(machine.free_bytes())

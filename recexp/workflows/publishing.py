@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from recexp.core.files import check_replaceable
+from recexp.core.files import atomic_write, check_replaceable
 from recexp.experiment.describing import manifest_of
 from recexp.experiment.manifest import Manifest
 from recexp.experiment.plan import Plan
@@ -30,7 +30,7 @@ class Publisher:
 
     def write_figures(self, experiment: Experiment, note: Callable[[str], None]) -> None:
         from recexp.report import figures
-        from recexp.report.drawing import is_our_png, save_figure
+        from recexp.report.drawing import image_bytes, is_our_png
 
         drawn = {}
         for key, figure in figures.sweep_figures(experiment):
@@ -43,4 +43,5 @@ class Publisher:
                 del drawn[path.name]
         self.store.write_manifest(experiment.manifest.model_copy(update={"figures": list(drawn)}))
         for name, figure in drawn.items():
-            save_figure(figure, self.store.folder / name)
+            with atomic_write(self.store.folder / name) as stream:
+                stream.write(image_bytes(figure))

@@ -15,13 +15,14 @@ from recexp.data.ratings import Ratings
 from recexp.data.splits import single_fold
 from recexp.evaluation.rating import RatingTask
 from recexp.evaluation.task import Stage, make_stage
-from recexp.models.base import Model, Size
+from recexp.models.base import Size
 from recexp.models.context import alone, one_blas_thread, total_demand
 from recexp.models.factors.decomposition import Matrix, check_rank, decompose, energy
 from recexp.models.factors.svd import NSVD, SVDKNN
 from recexp.models.neighbours.knn import KNN
 from recexp.models.neighbours.orientation import Orientation
 from recexp.models.neighbours.table import top_neighbours_of
+from recexp.models.rating import Model
 from recexp.report.drawing import Drawing, image_bytes, styles
 
 _RANKS = (1, 2, 5, 10, 15, 20, 30, 50, 100, 200)

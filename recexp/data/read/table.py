@@ -92,7 +92,9 @@ class Table:
         folded = unicodedata.normalize("NFKC", "\0".join(ids) + "\0").casefold()
         keys = folded.replace(".0\0", "\0").replace(".\0", "\0").split("\0")[:-1]
         seen: dict[str, str] = {}
-        for key, text in zip(keys, ids, strict=False) if len(set(keys)) < len(keys) else ():
+        if len(set(keys)) == len(keys):
+            return
+        for key, text in zip(keys, ids, strict=False):
             if seen.setdefault(key, text) != text:
                 self.notes.append(f"{role} ids that look alike are kept apart, such as {seen[key]!r} and {text!r}")
                 return

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from recexp.core.errors import SettingError, suggest
 from recexp.core.settings import Settings
-from recexp.models.registry import BUILT_IN, Algorithm, find_algorithm
+from recexp.models.registry import Algorithm, find_algorithm
 
 MAX_TRIALS = 100_000
 DEFAULT_BUDGET = 20
@@ -51,7 +51,7 @@ class Entry:
 
     @property
     def is_blend(self) -> bool:
-        return self.algorithm.origin == BUILT_IN["Blend"]
+        return self.algorithm.model.has_members
 
     def resolve(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter, checked, with its default where the spec is silent."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from recexp.core.errors import InputError, SettingError, import_extra, suggest
-from recexp.core.settings import Settings
+from recexp.core.settings import OneOrMany, Settings
 from recexp.data.dataset import DatasetSpec
 from recexp.data.splits import SplitSpec
 from recexp.evaluation.rating import RatingTask
@@ -27,12 +27,7 @@ class _Top(Settings):
     algorithms: Annotated[list[Any], Field(min_length=1)]
     clip: bool = True
     select_by: str | None = None
-    seed: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] = [0]
-
-    @field_validator("seed", mode="before")
-    @classmethod
-    def _as_list(cls, given: Any) -> Any:
-        return given if isinstance(given, list) else [given]
+    seed: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1), OneOrMany] = [0]
 
     @field_validator("name")
     @classmethod
@@ -199,8 +194,10 @@ def _check_entries(spec: Spec) -> None:
             raise SettingError(f"{what} on validation rows. Set `split.validation` above 0.", *keys)
         if entry.ranges:
             import_extra("optuna", "tune", "A search over a range")
-        for params in configurations if entry.is_blend else ():
-            if not candidates:
-                raise SettingError("Blend has nothing to blend. List other algorithms too.", *keys)
-            for label in sorted(set(params["of"] or ()) - set(candidates)):
-                raise SettingError(f"no other entry has the label {label!r}. {suggest(label, candidates)}", *keys, "of")
+        if not entry.is_blend:
+            continue
+        if not candidates:
+            raise SettingError("Blend has nothing to blend. List other algorithms too.", *keys)
+        named = [label for params in configurations for label in params["of"] or ()]
+        if unknown := next((label for label in named if label not in candidates), None):
+            raise SettingError(f"no other entry has the label {unknown!r}. {suggest(unknown, candidates)}", *keys, "of")

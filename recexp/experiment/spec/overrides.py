@@ -53,12 +53,14 @@ def _set_parameter(
     entries = spec.get("algorithms")
     changed: list[Keys] = []
     known = set(top_keys)
-    for position, entry in enumerate(entries if isinstance(entries, list) else ()):
+    if not isinstance(entries, list):
+        return []  # the spec's own check reports it
+    for position, entry in enumerate(entries):
         entry = {"name": entry} if isinstance(entry, str) else entry
         try:
             model = find_algorithm(str(entry["name"]), folder).model
         except (SettingError, KeyError, TypeError):
-            return []  # the spec's own check reports it
+            return []
         known |= model.Params.model_fields.keys()
         names = {str(position), str(entry.get("label", model.name)).lower()}
         if which.lower() in names or (not which and parameter in model.Params.model_fields):

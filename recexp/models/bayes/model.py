@@ -1,4 +1,4 @@
-"""Bayesian matrix factorisation: predictions, intervals and new users from the averaged posterior."""
+"""BayesMF's predictions, intervals and new users, from the averaged posterior. sampler.py states the model."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -11,13 +11,14 @@ from pydantic import Field
 from recexp.core.errors import SettingError
 from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
-from recexp.models.base import MAX_EPOCHS, Explanation, Model, Params, Size
+from recexp.models.base import MAX_EPOCHS, Size
 from recexp.models.bayes.posterior import WINDOWS, Profiles, average_draws, burn_in
 from recexp.models.bayes.sampler import Sampler
 from recexp.models.bayes.state import bayes_layout
 from recexp.models.bayes.time_effects import BURST_SECONDS, Calendar, burst_keys, calendar_of
 from recexp.models.bayes.who_rated_what import who_rated_what
 from recexp.models.factors.common import Rank, products
+from recexp.models.rating import Explanation, Model, Params
 
 MOST_LEVELS = 32
 
@@ -38,6 +39,7 @@ class BayesMF(Model):
     """Gibbs-sampled factors with per-user noise, priors from who rated what, and time effects."""
 
     Params = BayesParams
+    size_parameters = ("K", "sweeps")
 
     def needs(self) -> dict[Hashable, int]:
         return {("who rated what", self.params.implicit_rank, self.params.time_effects): 1}

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recexp.kernels.simd import aligned_zeros, padded
-from recexp.models.bayes.sampler import Sampler
+from recexp.models.bayes.sampler import Rows, Sampler
 
 WINDOWS = 10
+_MOMENTS = ("values", "squares")
 
 
 class Profiles(NamedTuple):
@@ -45,24 +46,25 @@ def burn_in(sweeps: int) -> int:
 
 
 def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
-    sides, rank = (sampler.users, sampler.items), sampler.users.size - 1
+    rank = sampler.users.size - 1
     lengths = [len(window) for window in np.array_split(np.arange(sweeps), min(WINDOWS, sweeps))]
     shares = np.array(lengths, np.float32) / sweeps
-    factors = [aligned_zeros(len(side.values), padded(rank * len(lengths))) for side in sides]
+    sides = {"users": sampler.users, "items": sampler.items}
+    factors = {side: aligned_zeros(len(rows.values), padded(rank * len(lengths))) for side, rows in sides.items()}
     overall: dict[Any, Any] = defaultdict(float)
     feature_maps, prior_precisions = [], []
-    for position, (length, share) in enumerate(zip(lengths, shares, strict=True)):
-        means = _window_means(sampler, length)
+    for window, (length, share) in enumerate(zip(lengths, shares, strict=True)):
+        means = _window_means(sampler, sides, length)
         feature_maps.append(means.pop("feature map"))
         prior_precisions.append(means.pop("prior precision"))
-        values = [means.pop(("values", k))[:, : rank + 1] for k in (0, 1)]
-        spreads = [np.maximum(means.pop(("squares", k))[:, : rank + 1] - values[k] ** 2, 0) for k in (0, 1)]
-        for k, other in ((0, 1), (1, 0)):
-            factors[k][:, position * rank : (position + 1) * rank] = values[k][:, :rank] * (1 if k else share)
-            counts = np.diff(sides[other].groups.start).astype(np.float32)
-            typical_squares = counts @ (values[other] ** 2 + spreads[other] / 2) / counts.sum()
-            typical_squares[rank] = 1  # a bias is multiplied by 1
-            means["bias", k], means["doubt", k] = values[k][:, rank], spreads[k] @ typical_squares
+        values, squares = ({side: means.pop((kind, side))[:, : rank + 1] for side in sides} for kind in _MOMENTS)
+        spreads = {side: np.maximum(squares.pop(side) - values[side] ** 2, 0) for side in sides}
+        columns = slice(window * rank, (window + 1) * rank)
+        factors["users"][:, columns] = values["users"][:, :rank] * share
+        factors["items"][:, columns] = values["items"][:, :rank]
+        for side, other in (("users", "items"), ("items", "users")):
+            means["bias", side] = values[side][:, rank]
+            means["doubt", side] = spreads[side] @ _typical_squares(sides[other], values[other], spreads[other])
         while means:  # emptied as it goes: on large data these are the peak of memory
             name, value = means.popitem()
             overall[name] += value * share
@@ -70,7 +72,8 @@ def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
     burst_effects = [overall["burst", k] for k in range(len(sampler.bursts))]
     offsets = sampler.mean_time_offsets(overall["age effects"], burst_effects)
     users, items = (
-        Profiles(factors[k], overall["bias", k], overall["noise", k], overall["doubt", k], offsets[k]) for k in (0, 1)
+        Profiles(factors[side], overall["bias", side], overall["noise", side], overall["doubt", side], offset)
+        for side, offset in zip(sides, offsets, strict=True)
     )
     link = sampler.ordinal
     return Posterior(
@@ -88,15 +91,23 @@ def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
     )
 
 
-def _window_means(sampler: Sampler, length: int) -> dict[Any, np.ndarray]:
-    """Side 0 is the users, and side 1 the items."""
+def _typical_squares(rows: Rows, values: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """The mean square, over the ratings, of what multiplies each coordinate of the other side."""
+    counts = np.diff(rows.groups.start).astype(np.float32)
+    squares = counts @ (values**2 + spreads / 2) / counts.sum()
+    squares[-1] = 1  # a bias is multiplied by 1
+    return squares
+
+
+def _window_means(sampler: Sampler, sides: dict[str, Rows], length: int) -> dict[Any, np.ndarray]:
     sums: dict[Any, Any] = defaultdict(float)
     for _ in range(length):
         sampler.sweep()
-        for k, side in enumerate((sampler.users, sampler.items)):
-            sums["values", k] += side.values
-            sums["squares", k] += side.values**2
-            sums["noise", k] += (1 if k else 1 / float(sampler.noise_precision)) / side.noise_precision
+        for side, rows in sides.items():
+            sums["values", side] += rows.values
+            sums["squares", side] += rows.values**2
+        sums["noise", "users"] += 1 / float(sampler.noise_precision) / sampler.users.noise_precision
+        sums["noise", "items"] += 1 / sampler.items.noise_precision
         for k, bursts in enumerate(sampler.bursts):
             sums["burst", k] += bursts.effect
         sums["burst variances"] += np.array([1 / bursts.precision for bursts in sampler.bursts])

@@ -1,4 +1,13 @@
-"""BayesMF's Gibbs sampler. Ratings are standardised, and blocks of rows have random streams of their own."""
+"""BayesMF's Gibbs sampler. On standardised ratings, the model is
+
+    r_ui       = b_u + b_i + p_u·q_i + the user's burst offsets + the two age offsets + noise
+    noise      ~ Normal(0, 1 / (τ τ_u τ_i)),   τ_u and τ_i ~ Gamma(a, a)
+    (p_u, b_u) ~ Normal(Mᵀ f_u, diag(λ)⁻¹),    f_u being the user's features; likewise for items
+
+M, the offsets and every precision have conjugate priors. Under the ordinal likelihood r_ui is latent, and the rating
+is the level between the user's cuts that it falls into. A sweep draws the users' prior, rows, noise and offsets, and
+then the items'. Blocks of rows have random streams of their own, so the number of threads changes nothing.
+"""
 
 from dataclasses import dataclass
 from functools import cache

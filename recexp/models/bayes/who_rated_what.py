@@ -27,11 +27,8 @@ class FeatureMap(NamedTuple):
     def raw(self, groups: Groups, time: np.ndarray | None, context: Context) -> np.ndarray:
         counts = np.diff(groups.start)
         averaged = [self.log_popularity[groups.other], *([] if time is None else [time[groups.row]])]
-        summaries = [
-            np.log(counts),
-            np.log(counts) ** 2,
-            *(np.add.reduceat(each, groups.start[:-1]) / counts for each in averaged),
-        ]
+        means = [np.add.reduceat(each, groups.start[:-1]) / counts for each in averaged]
+        summaries = [np.log(counts), np.log(counts) ** 2, *means]
         coordinates = _sums(groups, self.projection, context)
         coordinates /= np.maximum(np.linalg.norm(coordinates, axis=1, keepdims=True), 1e-9)
         return np.column_stack([*summaries, coordinates])

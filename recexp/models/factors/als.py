@@ -1,4 +1,4 @@
-"""Matrix factorisation by alternating least squares: Ruan and Lin's Eq. 7 to 10."""
+"""r̂ = μ + p_u·q_i, by alternating least squares on Σe² + λ(‖P‖² + ‖Q‖²): Ruan and Lin's Eq. 7 to 10."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -10,18 +10,20 @@ from recexp.core.layout import Layout
 from recexp.data.ratings import Groups, Pairs, Ratings
 from recexp.kernels.ridge import exact_scratch, solve_by_conjugate_gradient, solve_exactly
 from recexp.kernels.simd import aligned_zeros
-from recexp.models.base import Explanation, Model, Params
+from recexp.models.base import Size
 from recexp.models.context import Block, blocks_of
 from recexp.models.factors.common import (
     Epochs,
     Rank,
     Tolerance,
+    factor_bytes,
     factor_rows,
     products,
     random_factors,
     squared_norm,
     until_converged,
 )
+from recexp.models.rating import Explanation, Model, Params
 
 _START_DEVIATION = 0.1
 
@@ -40,6 +42,10 @@ class ALS(Model):
 
     name = "MF-ALS"
     Params = ALSParams
+    epochs_parameter, size_parameters = "epochs", ("K",)
+
+    def memory_bytes(self, size: Size) -> int:
+        return super().memory_bytes(size) + factor_bytes(size, self.params.K)
 
     def layout(self) -> Layout:
         width = self.params.K + (self.params.solver == "exact")

@@ -10,7 +10,7 @@ from recexp.core.layout import Array, singles
 from recexp.data.ratings import Pairs
 from recexp.kernels.factors import pair_products
 from recexp.kernels.simd import pad_rows, padded
-from recexp.models.base import MAX_EPOCHS, MAX_FACTORS
+from recexp.models.base import MAX_EPOCHS, MAX_FACTORS, Size
 
 Rank = Annotated[int, Field(ge=1, le=MAX_FACTORS, description="latent factors")]
 Epochs = Annotated[int, Field(ge=1, le=MAX_EPOCHS, description="the most passes over the ratings")]
@@ -19,6 +19,10 @@ Tolerance = Annotated[float, Field(ge=0, description="stop when the objective ch
 
 def random_factors(rng: np.random.Generator, rows: int, rank: int, deviation: float, spare: int = 0) -> np.ndarray:
     return pad_rows(rng.standard_normal((rows, rank), np.float32) * np.float32(deviation), spare)
+
+
+def factor_bytes(size: Size, rank: int) -> int:
+    return 12 * rank * (size.users + size.items)
 
 
 def factor_rows(rows: int, rank: int) -> Array:

@@ -1,4 +1,7 @@
-"""Ruan and Lin's integrated models, Eq. 11 to 14 and Algorithm 1."""
+"""Ruan and Lin's integrated models, Eq. 11 to 14 and Algorithm 1. In CF_MF1.0 the user's weights a are 1.
+
+r̂ = μ + a1 (b_u + b_i) + a2 p_u·q_i + a3 Σ w(i,j) (r_uj − b(u,j)), over the neighbours j of i that u rated.
+"""
 
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
@@ -10,7 +13,7 @@ from recexp.core.layout import Layout, singles
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.neighbours import add_link_terms
 from recexp.kernels.sgd import SPARE_SLOTS, Links, Steps, in_groups, sgd_epoch
-from recexp.models.base import Explanation, Size
+from recexp.models.base import Size
 from recexp.models.context import Needs
 from recexp.models.factors.common import Epochs, Rank, Tolerance, squared_norm, until_converged
 from recexp.models.factors.sgd import SGDModel, make_steps, visiting_order
@@ -24,6 +27,7 @@ from recexp.models.neighbours.table import (
     sum_per_pair,
     table_layout,
 )
+from recexp.models.rating import Explanation
 
 NonNegative = Annotated[float, Field(ge=0)]
 RANK_1_ADVICE = "the constant start keeps the model at rank 1 for any K. Set `init: random`."
@@ -43,10 +47,10 @@ class FixedWeightParams(TableParams):
     init_std: float = Field(0.02, gt=0, description="deviation of the random start")
 
     def steps(self, users_only: bool = False) -> Steps:
-        return make_steps(*self._shared_steps(), users_only=users_only)
-
-    def _shared_steps(self) -> tuple[tuple[float, float], tuple[float, float], tuple[float, float]]:
-        return (self.r1, self.lambda1), (self.r2, self.lambda2), (self.r3, self.lambda3)
+        shared = (self.r1, self.lambda1), (self.r2, self.lambda2), (self.r3, self.lambda3)
+        if isinstance(self, UserWeightParams):
+            return make_steps(*shared, (self.r4, self.lambda4), self.weight_prior, users_only)
+        return make_steps(*shared, users_only=users_only)
 
 
 class UserWeightParams(FixedWeightParams):
@@ -56,15 +60,13 @@ class UserWeightParams(FixedWeightParams):
     weight_mean: bool = Field(False, description="true puts μ inside a1, as Eq. 13 is printed")
     weight_prior: float = Field(0.0, ge=0, le=1, description="what λ4 pulls the user weights toward")
 
-    def steps(self, users_only: bool = False) -> Steps:
-        return make_steps(*self._shared_steps(), (self.r4, self.lambda4), self.weight_prior, users_only)
-
 
 class FixedWeights(SGDModel):
     """Biases, factors and learned neighbour weights, added up."""
 
     name = "CF_MF1.0"
     Params: ClassVar[type[FixedWeightParams]] = FixedWeightParams
+    size_parameters = ("N", "K")
     user_weights: np.ndarray | None = None
     _last_links: tuple[Pairs, Links] | None = None
 
@@ -91,7 +93,7 @@ class FixedWeights(SGDModel):
     @property
     def weighted_mean(self) -> float:
         """How much of the mean stands inside a1."""
-        return self.mean / self.unit if getattr(self.params, "weight_mean", False) else 0.0
+        return self.mean / self.unit if isinstance(self.params, UserWeightParams) and self.params.weight_mean else 0.0
 
     def learn(self, train: Ratings) -> Iterator[float]:
         params, (table_key, links_key) = self.params, FixedWeights.needs(self)

@@ -1,7 +1,7 @@
-"""Biases and factors learned by SGD: `BiasedMF`, and `SVD++` on top of it."""
+"""r̂ = μ + b_u + b_i + p_u·q_i by SGD: `BiasedMF`. `SVD++` adds Σ y_j / √n_u, over the user's items, to p_u."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,8 +10,9 @@ from recexp.core.layout import Layout, singles
 from recexp.data.ratings import Pairs, Ratings, group_rows, stable_order
 from recexp.kernels.sgd import Steps, add_implicit_sums, sgd_epoch, svdpp_epoch
 from recexp.kernels.simd import aligned_zeros, pad_rows
-from recexp.models.base import Explanation, Model, Params
-from recexp.models.factors.common import Epochs, Rank, factor_rows, products, random_factors
+from recexp.models.base import Size
+from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, products, random_factors
+from recexp.models.rating import Explanation, Model, Params
 
 _MANY_USERS, _USERS_AT_A_TIME = 32_768, 2048
 NO_WEIGHTS = np.empty(0, np.float32)
@@ -42,11 +43,17 @@ def visiting_order(ratings: Ratings, seed: int, by_time: bool) -> np.ndarray:
 class SGDModel(Model):
     """State and scores of mean + bu + bi + p·q, all in units of `unit`."""
 
+    epochs_parameter = "epochs"
+    size_parameters: ClassVar[tuple[str, ...]] = ("K",)
+
     mean: float
     user_bias: np.ndarray
     item_bias: np.ndarray
     user_factors: np.ndarray
     item_factors: np.ndarray
+
+    def memory_bytes(self, size: Size) -> int:
+        return super().memory_bytes(size) + factor_bytes(size, self.params.K)
 
     def layout(self) -> Layout:
         users, items, rank = self.train.n_users, self.train.n_items, self.params.K

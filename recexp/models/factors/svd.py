@@ -1,4 +1,4 @@
-"""The thesis' two uses of the SVD: to reconstruct ratings, and to find neighbours."""
+"""The thesis' two uses of U S Vᵀ: NSVD's r̂ = r̄_u + (U S Vᵀ)_ui, and SVD-KNN's cosine between rows of V√S."""
 
 import numpy as np
 from pydantic import Field
@@ -6,12 +6,13 @@ from pydantic import Field
 from recexp.core.layout import Array, Layout, floats
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.similarity import COSINE, Measure
-from recexp.models.base import Explanation, Model, Params, Size
+from recexp.models.base import Size
 from recexp.models.context import Needs
 from recexp.models.factors.common import Rank
 from recexp.models.factors.decomposition import Decomposition, Matrix, check_rank, decompose
 from recexp.models.neighbours.knn import NeighbourModel, NeighbourParams
 from recexp.models.neighbours.orientation import Orientation, plain_measure
+from recexp.models.rating import Explanation, Model, Params
 
 _PAIRS_PER_BLOCK = 1 << 16
 
@@ -21,7 +22,7 @@ class Decomposed(Model):
 
     @property
     def matrix(self) -> Matrix:
-        return getattr(self.params, "matrix", "filled")
+        return "filled"
 
     def needs(self) -> Needs:
         return {("svd", self.matrix): self.params.K, **super().needs()}
@@ -39,7 +40,7 @@ class Decomposed(Model):
         check_rank(self.params.K, size)
 
     def memory_bytes(self, size: Size) -> int:
-        return super().memory_bytes(size) + 48 * self.params.K * (size.users + size.items)
+        return super().memory_bytes(size) + 60 * self.params.K * (size.users + size.items)
 
     def learn_svd(self, train: Ratings) -> None:
         svd, _ = self.context.shared(
@@ -66,6 +67,7 @@ class NSVD(Decomposed):
     """The user's mean plus a rank-K reconstruction of the filled, centred matrix."""
 
     Params = NSVDParams
+    size_parameters = ("K",)
 
     def learn(self, train: Ratings) -> None:
         self.learn_svd(train)
@@ -100,6 +102,11 @@ class SVDKNN(Decomposed, NeighbourModel):
     """KNN whose similarity is the cosine in a rank-K latent space."""
 
     name, Params = "SVD-KNN", SVDKNNParams
+    size_parameters = ("N", "K")
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.params.matrix
 
     def learn(self, train: Ratings) -> None:
         super().learn(train)

@@ -1,4 +1,4 @@
-"""Ruan and Lin's neighbourhood model, Eq. 2 to 6."""
+"""r̂ = b(u,i) + Σ s(i,j) (r_uj − b(u,j)) / Σ s(i,j), over i's neighbours that u rated: Ruan and Lin's Eq. 2 to 6."""
 
 from functools import cached_property
 from typing import Literal
@@ -9,7 +9,7 @@ from pydantic import Field
 from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.sgd import Links
-from recexp.models.base import Explanation, Model, Size
+from recexp.models.base import Size
 from recexp.models.context import Needs
 from recexp.models.neighbours.orientation import Orientation
 from recexp.models.neighbours.table import (
@@ -22,6 +22,7 @@ from recexp.models.neighbours.table import (
     sum_per_pair,
     table_layout,
 )
+from recexp.models.rating import Explanation, Model
 
 
 class CFParams(TableParams):
@@ -32,6 +33,7 @@ class CF(Model):
     """A baseline plus the similarity-weighted residuals of the top-N neighbours."""
 
     Params = CFParams
+    size_parameters = ("N",)
 
     @property
     def side(self) -> Orientation:

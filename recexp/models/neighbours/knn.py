@@ -1,4 +1,4 @@
-"""k nearest neighbours among the rated items, with the thesis' three elements: CP, NG and CR."""
+"""r̂ = r̄_i + Σ w (r_uj − r̄_j) / Σ w over the N nearest rated items. docs/algorithms.md defines CP, NG and CR."""
 
 from collections.abc import Hashable
 from typing import Annotated, Literal, Self
@@ -12,10 +12,11 @@ from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels import similarity as kinds
 from recexp.kernels.neighbours import average_nearest, make_scratch
 from recexp.kernels.similarity import Measure
-from recexp.models.base import Explanation, Model, Params, Size
+from recexp.models.base import Size
 from recexp.models.biases import DAMPING, biases_layout, damped_biases
 from recexp.models.context import Block, Needs
 from recexp.models.neighbours.orientation import Orientation, plain_measure, with_values
+from recexp.models.rating import Explanation, Model, Params
 
 _KINDS = {
     "pearson": kinds.PEARSON,
@@ -89,7 +90,7 @@ class NeighbourModel(Model):
 
     @property
     def has_biases(self) -> bool:
-        return self.params.center == "baseline" or getattr(self.params, "similarity", "") == "pearson_baseline"
+        return self.params.center == "baseline"
 
     def layout(self) -> Layout:
         return {"biases": biases_layout(self.train)} if self.has_biases else {}
@@ -162,28 +163,21 @@ class NeighbourModel(Model):
         data = (side.grouped_by_item(pairs), with_values(side.raters, values), with_values(side.rated, values))
         averages = np.full((len(depths), len(pairs)), np.nan, np.float32)
         capped = np.array([min(depth, len(side.ids)) for depth in depths])
+        fewest = min(params.min_neighbours, len(side.ids) + 1)
 
         def rank_block(block: Block) -> None:
             scratch = make_scratch(len(side.ids))
-            average_nearest(
-                *block,
-                *data,
-                deviation,
-                measure,
-                capped,
-                min(params.min_neighbours, len(side.ids) + 1),
-                scratch,
-                averages,
-                used,
-            )
+            average_nearest(*block, *data, deviation, measure, capped, fewest, scratch, averages, used)
 
         self.context.map(rank_block, side.blocks())
         return averages
 
     def _with_common_ratings(self, pairs: Pairs, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores after CR, and where it replaced them."""
+        if not self.params.cr:
+            return scores, np.zeros(len(pairs), bool)
         sums, rare_sides = np.zeros(len(pairs)), np.zeros(len(pairs))
-        for by_user in (False, True) if self.params.cr else ():
+        for by_user in (False, True):
             side = Orientation(self.train, by_user)
             counts, items = np.diff(side.raters.start), side.items_of(pairs)
             offset = np.bincount(side.item, side.centred_on_users()) / counts
@@ -197,6 +191,11 @@ class KNN(NeighbourModel):
     """The weighted mean deviation of the N nearest among the rated items (or the item's raters)."""
 
     Params = KNNParams
+    size_parameters = ("N",)
+
+    @property
+    def has_biases(self) -> bool:
+        return super().has_biases or self.params.similarity == "pearson_baseline"
 
     def measure(self, side: Orientation) -> tuple[Measure, np.ndarray]:
         params, values = self.params, self.train.value
@@ -220,31 +219,28 @@ class KNN(NeighbourModel):
         return measure, values
 
 
-class CPParams(KNNParams):
-    cp: bool = Field(True, description=KNNParams.model_fields["cp"].description)
-
-
-class NGParams(KNNParams):
-    ng: bool = Field(True, description=KNNParams.model_fields["ng"].description)
-
-
-class CRParams(KNNParams):
-    cr: bool = Field(True, description=KNNParams.model_fields["cr"].description)
-
-
 class CPKNN(KNN):
     """KNN with Cosine-Pearson switched on."""
 
-    name, Params = "CP-KNN", CPParams
+    name = "CP-KNN"
+
+    class Params(KNNParams):
+        cp: bool = Field(True, description=KNNParams.model_fields["cp"].description)
 
 
 class NGKNN(KNN):
     """KNN with Neighbour Grade switched on."""
 
-    name, Params = "NG-KNN", NGParams
+    name = "NG-KNN"
+
+    class Params(KNNParams):
+        ng: bool = Field(True, description=KNNParams.model_fields["ng"].description)
 
 
 class CRKNN(KNN):
     """KNN with Common Ratings switched on."""
 
-    name, Params = "CR-KNN", CRParams
+    name = "CR-KNN"
+
+    class Params(KNNParams):
+        cr: bool = Field(True, description=KNNParams.model_fields["cr"].description)

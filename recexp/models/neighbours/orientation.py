@@ -1,52 +1,21 @@
 """Ratings seen from the items' side or the users', and how two of either are compared."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from recexp.data.ratings import Groups, Pairs, Ratings, group_rows
-from recexp.kernels.similarity import PLAIN, Measure, Rated
+from recexp.kernels.similarity import Measure, Rated
 from recexp.models.context import Block, blocks_of
 
 
-@dataclass(frozen=True)
 class Orientation:
     """Named for item-based models: "items" are compared through their "users". `by_user` swaps the two."""
 
-    train: Ratings
-    by_user: bool
-
-    def _pick(self, of_items: str, of_users: str) -> Any:
-        return getattr(self.train, of_users if self.by_user else of_items)
-
-    @property
-    def ids(self) -> np.ndarray:
-        return self._pick("item_ids", "user_ids")
-
-    @property
-    def item(self) -> np.ndarray:
-        return self._pick("item", "user")
-
-    @property
-    def user(self) -> np.ndarray:
-        return self._pick("user", "item")
-
-    @property
-    def item_means(self) -> np.ndarray:
-        return self._pick("item_means", "user_means")
-
-    @property
-    def user_means(self) -> np.ndarray:
-        return self._pick("user_means", "item_means")
-
-    @property
-    def raters(self) -> Groups:
-        return self._pick("by_item", "by_user")
-
-    @property
-    def rated(self) -> Groups:
-        return self._pick("by_user", "by_item")
+    def __init__(self, train: Ratings, by_user: bool) -> None:
+        self.train, self.by_user = train, by_user
+        items = (train.item_ids, train.item, train.item_means, train.by_item)
+        users = (train.user_ids, train.user, train.user_means, train.by_user)
+        self.ids, self.item, self.item_means, self.raters = users if by_user else items
+        _, self.user, self.user_means, self.rated = items if by_user else users
 
     def items_of(self, pairs: Pairs | Ratings) -> np.ndarray:
         return pairs.user if self.by_user else pairs.item
@@ -77,4 +46,4 @@ def with_values(groups: Groups, values: np.ndarray) -> Rated:
 
 
 def plain_measure(kind: int, n_items: int) -> Measure:
-    return Measure(kind, np.zeros(n_items), np.zeros((n_items, 0)), True, 1.0, 0.0, 0.0, PLAIN, 1.0, np.zeros(0))
+    return Measure(kind, inverse_norm=np.zeros(n_items), latent=np.zeros((n_items, 0)), grade_bounds=np.zeros(0))

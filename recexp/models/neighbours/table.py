@@ -11,10 +11,11 @@ from recexp.data.ratings import Pairs, Ratings, group_rows
 from recexp.kernels.neighbours import find_links, make_scratch, top_neighbours
 from recexp.kernels.sgd import Links
 from recexp.kernels.similarity import CORATED_COSINE, Measure, Rated
-from recexp.models.base import Params, Size
+from recexp.models.base import Size
 from recexp.models.biases import DAMPING, Biases, biases_layout, damped_biases, mean_biases, with_newcomer
 from recexp.models.context import Block, Context
 from recexp.models.neighbours.orientation import Orientation, plain_measure, with_values
+from recexp.models.rating import Params
 
 
 class TableParams(Params):

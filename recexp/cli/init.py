@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from recexp.cli import console
-from recexp.cli.reading import dataset_from, dataset_settings
+from recexp.cli.settings import dataset_from, dataset_settings
 from recexp.core.outputs import Output
 from recexp.core.text import visible
 from recexp.data.dataset import Dataset

@@ -55,7 +55,9 @@ def compare(
 
 def _frame(comparison: Comparison, with_slices: bool) -> pd.DataFrame:
     frame = comparison.frame()
+    if not with_slices:
+        return frame
     place = {row: position for position, row in enumerate(comparison.rows)}
-    for line in comparison.slices().itertuples() if with_slices else ():
+    for line in comparison.slices().itertuples():
         frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = line.score
     return frame

@@ -1,0 +1,36 @@
+"""`recexp inspect`."""
+
+import json
+
+from recexp.cli import console
+from recexp.cli.settings import dataset_from, dataset_settings
+from recexp.data.profile import profile
+from recexp.data.ratings import RARE_BELOW
+
+_BAR_WIDTH = 36
+
+
+def inspect(name_or_path: str, changes: list[str] | None, as_json: bool) -> None:
+    facts = profile(dataset_from(name_or_path, dataset_settings(changes)))
+    if as_json:
+        console.print_text(json.dumps(facts, indent=1) + "\n")
+        return
+    in_test = f", of which {facts['test_file_ratings']:,} in the test file" if facts["test_file_ratings"] else ""
+    lines = [("Dataset", facts["dataset"]), ("Read as", facts["read_as"]), *(("Note", note) for note in facts["notes"])]
+    span = f"from {facts['min']:g} to {facts['max']:g}, mean {facts['mean']:.4f}"
+    lines.append(("Ratings", f"{facts['ratings']:,}{in_test}; {span}"))
+    for side in ("users", "items"):
+        rare = f"{facts[f'rare_{side}_share']:.1%} have under {RARE_BELOW} ratings"
+        lines.append((side.title(), f"{facts[side]:,}; {rare}"))
+    lines += [
+        ("Sparsity", f"{facts['sparsity']:.4%}"),
+        ("Repeats", f"{facts['repeats']:,}"),
+        ("Times", f"{facts['first_time']} to {facts['last_time']} UTC" if facts["first_time"] else "none"),
+    ]
+    console.print_grid(None, lines)
+    console.output.print()
+    tallest, mark = max(facts["histogram"].values()), "#" if console.output.options.ascii_only else "█"
+    bars = [
+        (level, f"{count:,}", mark * round(_BAR_WIDTH * count / tallest)) for level, count in facts["histogram"].items()
+    ]
+    console.print_grid(("Rating", "Count", ""), bars, right=(0, 1))

@@ -1,0 +1,119 @@
+"""A model of ratings, and what all of them have in common: the fallback, clipping and the median."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from recexp.core.errors import DivergedError, InputError, ModelError
+from recexp.core.settings import Settings
+from recexp.data.ratings import Pairs
+from recexp.models.base import Recommender
+from recexp.models.biases import Biases, damped_biases
+from recexp.serving.predict import predict
+from recexp.serving.recommend import recommend
+
+_DIVERGED_SPANS = 2
+
+
+class Params(Settings):
+    """A model's parameters. Subclass it with a typed field, and a default, for each."""
+
+    estimate: Literal["mean", "median"] = Field("mean", description="median: the best guess under MAE")
+
+
+@dataclass
+class Explanation:
+    """Parts that add up to the unclipped score, other figures, and each pair's neighbours with their shares."""
+
+    parts: dict[str, np.ndarray]
+    figures: dict[str, np.ndarray] = field(default_factory=dict)
+    neighbours: list[list[tuple[str, float]]] | None = None
+
+
+def nearest_level(levels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, scores, side="right")]
+
+
+class Model(Recommender):
+    """Subclasses write `learn` and `score`. With epochs, `learn` yields the training RMSE."""
+
+    Params: ClassVar[type[Any]] = Params
+
+    def score(self, pairs: Pairs) -> np.ndarray:
+        """Unclipped scores for pairs whose user and item are both in the training ratings."""
+        raise NotImplementedError
+
+    def score_users(self, users: np.ndarray) -> np.ndarray:
+        """A row of scores over all items for each user of a block."""
+        items = np.arange(self.train.n_items, dtype=np.int32)
+        return self.score(Pairs(users.repeat(len(items)), np.tile(items, len(users)))).reshape(len(users), -1)
+
+    def explain_scores(self, pairs: Pairs) -> Explanation:
+        return Explanation({"score": self.score(pairs)})
+
+    def median(self, pairs: Pairs, scores: np.ndarray) -> np.ndarray:
+        """With noise that is symmetric around the score, the median is the nearest rating in use."""
+        return nearest_level(self.train.levels, scores)
+
+    def interval(self, pairs: Pairs, coverage: float) -> tuple[np.ndarray, np.ndarray]:
+        """Bounds that should hold this share of the ratings."""
+        raise InputError(f"{self.name} gives no intervals. BayesMF does.")
+
+    @cached_property
+    def fallback(self) -> Biases:
+        return damped_biases(self.train)
+
+    @property
+    def span(self) -> float:
+        return self.train.scale[1] - self.train.scale[0]
+
+    @property
+    def unit(self) -> float:
+        """Rates and penalties are meant for scales such as 1..5 and 0..10; others are fitted in quarters."""
+        return 1.0 if 3 <= self.span <= 10 or not self.span else self.span / 4
+
+    @property
+    def largest_sound_error(self) -> float:
+        return _DIVERGED_SPANS * max(self.span, self.unit)
+
+    def unclipped(self, pairs: Pairs) -> np.ndarray:
+        known = pairs.is_known
+        scores = np.empty(len(pairs))
+        if known.any():
+            with np.errstate(over="ignore", invalid="ignore"):
+                scores[known] = self._checked_shape(self.score(pairs.known), len(pairs.known))
+        if not known.all():
+            scores[~known] = self.fallback.predict(pairs.take(~known))
+        if bad := np.count_nonzero(~np.isfinite(scores)):
+            if self.is_built_in():
+                raise DivergedError("some predictions are not finite")
+            raise ModelError(f"`score` of {self.name} gave NaN or infinity for {bad:,} of {len(pairs):,} pairs")
+        return scores
+
+    def predict_pairs(self, pairs: Pairs) -> np.ndarray:
+        scores = self.unclipped(pairs)
+        if self.params.estimate == "median":
+            return self.median(pairs, scores)
+        return scores.clip(*self.train.scale) if self.clip else scores
+
+    def predict(
+        self, users: Any, items: Any, times: Any = None, *, explain: bool = False, interval: float | None = None
+    ) -> pd.DataFrame:
+        """A row per pair of ids, in order: `user, item, prediction, fallback`, and `low, high` with `interval`."""
+        return predict(self.require_fitted(), users, items, times, explain, interval)
+
+    def recommend(
+        self,
+        users: Any = None,
+        top: int = 10,
+        *,
+        ratings: Mapping[Any, float] | None = None,
+        min_ratings: int | None = None,
+    ) -> pd.DataFrame:
+        """`user, rank, item, score` for these users (default: all), or for one user's `{item: rating}`."""
+        return recommend(self.require_fitted(), users, top, ratings, min_ratings)

@@ -1,0 +1,44 @@
+"""Predicted ratings, with their intervals and explanations."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recexp.core.errors import InputError
+from recexp.data.ratings import Pairs
+from recexp.data.read.times import NotTimesError, parse_times
+from recexp.serving.ids import as_series, locate
+
+
+def predict(model: Any, users: Any, items: Any, times: Any, explain: bool, interval: float | None) -> pd.DataFrame:
+    (users, user), (items, item) = locate(users, model.train.user_ids), locate(items, model.train.item_ids)
+    try:
+        time = None if times is None else parse_times(as_series(times))
+    except NotTimesError as error:
+        raise InputError(f"times, row {error.row + 1}: {error}.") from error
+    if len(user) != len(item) or (time is not None and len(time) != len(user)):
+        raise InputError("users, items and times must have one entry per pair. Check their lengths.")
+    pairs = Pairs(user, item, time)
+    columns = {"user": users, "item": items, "prediction": model.predict_pairs(pairs), "fallback": ~pairs.is_known}
+    if interval is not None:
+        if not 0 < interval < 1:
+            raise InputError(f"the interval is {interval:g}. Give a share between 0 and 1, such as 0.9.")
+        columns["low"], columns["high"] = model.interval(pairs, interval)
+    frame = pd.DataFrame(columns).astype({"user": object, "item": object})
+    return frame.join(_explanation(model, pairs)) if explain else frame
+
+
+def _explanation(model: Any, pairs: Pairs) -> pd.DataFrame:
+    scores, known = model.unclipped(pairs), pairs.is_known
+    frame = pd.DataFrame({"score": scores})
+    if known.any():
+        explanation = model.explain_scores(pairs.known)
+        for name, values in (explanation.parts | explanation.figures).items():
+            frame.loc[known, name] = values
+        if explanation.neighbours is not None:
+            listed = ["; ".join(f"{who} ({share:+.4f})" for who, share in row) for row in explanation.neighbours]
+            frame["neighbour_shares"] = pd.Series(listed, np.flatnonzero(known), object)
+    if not known.all():
+        frame.loc[~known, "baseline"] = scores[~known]
+    return frame
