@@ -2,14 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+
 .PHONY: install demo test lint reproduce agreement leaderboard bench scale seal
 
-install: $(VENV)/.installed
-
-$(VENV)/.installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	touch $@
+# An environment that an older Python made, or whose Python is gone, is made anew.
+install:
+	@if ! "$(BIN)/python" $(IS_RECENT) 2>/dev/null; then \
+	  "$(PYTHON)" $(IS_RECENT) 2>/dev/null || { \
+	    echo "recexp needs Python 3.11 or later, but $(PYTHON) is: $$("$(PYTHON)" --version 2>&1)." >&2; \
+	    echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; exit 2; }; \
+	  "$(PYTHON)" -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) "$(VENV)"; \
+	fi
+	@if [ ! -f "$(VENV)/.installed" ] || [ pyproject.toml -nt "$(VENV)/.installed" ]; then \
+	  echo "Installing into $(VENV)"; \
+	  "$(BIN)/python" -m pip install --quiet --editable '.[dev]' && touch "$(VENV)/.installed"; \
+	fi
 
 demo: install
 	$(BIN)/recexp run configs/demo.yaml

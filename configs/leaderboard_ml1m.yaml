@@ -1,4 +1,4 @@
-# The strongest models on a random tenth of ml-1m, without its times, as published figures are.
+# The strongest models on a random tenth of ml-1m. Most published figures use no times, so one row has none.
 dataset: ml-1m
 split: {method: holdout, test: 0.1}
 select_by: rmse
@@ -7,8 +7,9 @@ algorithms:
   - {name: KNN, similarity: pearson_baseline, center: baseline, N: [20, 40, 80], shrinkage: [100, 400]}
   - {name: BiasedMF, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
   - {name: SVD++, reg: [0.03, 0.05, 0.08, 0.12], epochs: 100}
-  - {name: BayesMF, time_effects: false}
-  - {name: BayesMF, label: BayesMF long, K: 62, sweeps: 600, time_effects: false}
-  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 600, time_effects: false}
-  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 600, estimate: median, time_effects: false}
+  - {name: BayesMF}
+  - {name: BayesMF, label: BayesMF without times, time_effects: false}
+  - {name: BayesMF, label: BayesMF long, K: 62, sweeps: 600}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 600}
+  - {name: BayesMF, label: BayesMF ordinal, likelihood: ordinal, K: 62, sweeps: 600, estimate: median}
   - {name: Blend, estimate: [mean, median]}

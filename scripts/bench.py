@@ -136,7 +136,7 @@ def sweep(track: Track) -> Iterator[Race]:
     spec = track.sweep_spec()
     # Two of Surprise's dense similarity matrices for recsys2014 take 15 GB.
     surprise = track.peer_command("surprise_grid", path=spec["dataset"], jobs=usable_cores(), **_SWEEP)
-    target = {"ml-100k": 12, "ml-1m-no-time": 50}.get(track.name)
+    target = {"ml-100k": 12, "ml-1m": 50}.get(track.name)
     yield Race("Whole command: 5 folds × (5 BiasedMF + 5 KNN)", "Surprise", target, surprise, track.command(spec))
 
 

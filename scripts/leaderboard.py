@@ -17,13 +17,13 @@ from recexp.experiment.spec.load import load_spec
 from recexp.models.biases import damped_biases
 from recexp.models.rating import nearest_level
 from recexp.workflows.run import Options, run_spec
-from scripts.peers import Peers, dataset_settings, errors_of, peer_versions
+from scripts.peers import Peers, errors_of, peer_versions
 from scripts.reproduce import CONFIGS
 
 LEADERBOARDS = {
     "ml-100k": "leaderboard_ml100k",
     "recsys2014": "leaderboard_recsys2014",
-    "ml-1m-no-time": "leaderboard_ml1m",
+    "ml-1m": "leaderboard_ml1m",
 }
 
 
@@ -86,7 +86,7 @@ def main() -> None:
     with Peers() as peers:
         for name in arguments.datasets:
             config = LEADERBOARDS[name]
-            spec = load_spec(CONFIGS / f"{config}.yaml", {"dataset": dataset_settings(name)})
+            spec = load_spec(CONFIGS / f"{config}.yaml")
             plan = run_spec(spec, arguments.out / config, Options(), Observer()).runner.plan
             ours = recexp.compare(arguments.out / config)[["label", "estimate", "mae", "rmse"]]
             table = pd.concat([ours, peer_rows(plan, peers)]).round(4)

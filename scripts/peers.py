@@ -22,7 +22,7 @@ PACKAGES = ("scikit-surprise", "cornac", "lenskit", "cmfrec", "myfm")
 SPLITS: dict[str, dict[str, Any]] = {
     "ml-100k": {"shuffle": False},
     "recsys2014": {"method": "given"},
-    "ml-1m-no-time": {"method": "holdout", "test": 0.1},
+    "ml-1m": {"method": "holdout", "test": 0.1},
 }
 
 
@@ -32,14 +32,8 @@ class Timed(NamedTuple):
     predict_seconds: float
 
 
-def dataset_settings(name: str) -> Any:
-    """ml-1m-no-time is a file under RECEXP_DATA_DIR; the others are named datasets."""
-    path = Path(os.environ.get("RECEXP_DATA_DIR", "."), name, "ratings.csv.gz").absolute()
-    return {"path": str(path), "scale": [1, 5]} if name == "ml-1m-no-time" else name
-
-
 def dataset(name: str) -> Dataset:
-    return load_dataset(DatasetSpec.check(dataset_settings(name)))
+    return load_dataset(DatasetSpec.check({"name": name}))
 
 
 def first_stage(name: str) -> Stage:

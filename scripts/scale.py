@@ -128,7 +128,7 @@ def overheads(folder: Path) -> Iterator[Line]:
             lambda: pd.read_csv(commas, dtype={"user": str, "item": str}),
         )
 
-    ratings = dataset("ml-1m-no-time").ratings
+    ratings = dataset("ml-1m").ratings
     for name, width in (("BiasedMF", 100), ("MF-ALS", 20), ("CF_MF2.0", 20), ("BayesMF", 240)):
         model = recexp.algorithm(name, **{"sweeps" if name == "BayesMF" else "epochs": 20}).fit(ratings)
         users, items = (

@@ -6,14 +6,17 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
 from recexp.core.errors import DivergedError, ModelError, RunStoppedError
 from recexp.core.text import visible
+from recexp.data import download
 
 output = Console(highlight=False)
 messages = Console(stderr=True, highlight=False)
+_downloads = Progress("{task.description}", BarColumn(), DownloadColumn(), console=messages, transient=True)
 
 
 def say(message: str, style: str = "") -> None:
@@ -57,6 +60,21 @@ def print_text(text: str) -> None:
     """Machine-readable output is UTF-8 whatever the locale."""
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
+
+
+def _show_download(done: int, total: int | None) -> None:
+    if total == 0:
+        for task in _downloads.task_ids:
+            _downloads.remove_task(task)
+            _downloads.stop()
+    elif _downloads.task_ids:
+        _downloads.update(_downloads.task_ids[0], completed=done)
+    elif messages.is_terminal:
+        _downloads.add_task("downloading", total=total)
+        _downloads.start()
+
+
+download.show_progress = _show_download
 
 
 def announce_compiling() -> None:

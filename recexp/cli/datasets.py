@@ -8,7 +8,7 @@ from recexp.data import named
 def datasets() -> None:
     for name, entry in named.DATASETS.items():
         located = named.find(name)
-        state = "downloaded on first use" if entry.url else "missing; local files only"
+        state = "downloaded on first use" if entry.urls else "missing; local files only"
         if located:
             state = "present (rebuilt)" if located.is_rebuilt else "present"
         place = located.path if located else named.folder_of(name)

@@ -43,11 +43,11 @@ def _spec_text(data: Dataset, settings: dict[str, Any]) -> str:
         split = "method: holdout\n  test: 0.1"
     else:
         split = f"method: kfold\n  folds: {max(min(_FOLDS, len(ratings)), 2)}"
-    if ratings.time is not None and not data.n_given_train:
+    if ratings.order is not None and not data.n_given_train:
         split += "\n  # The file has times. To predict the future from the past, replace the above with:"
         split += "\n  # method: temporal\n  # test: 0.2"
     return f"""\
-# {visible(data.title)}: {len(ratings):,} ratings, {ratings.n_users:,} users, {ratings.n_items:,} items.
+# {visible(data.title)}: {ratings.summary}.
 # Read as: {visible(data.how_read)}.
 dataset:
 {given}  # min_user_ratings: 5  # k-core filtering, with min_item_ratings

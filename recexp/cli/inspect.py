@@ -18,16 +18,20 @@ def inspect(name_or_path: str, changes: list[str] | None, as_json: bool) -> None
     in_test = f", of which {facts['test_file_ratings']:,} in the test file" if facts["test_file_ratings"] else ""
     lines = [("Dataset", facts["dataset"]), ("Read as", facts["read_as"]), *(("Note", note) for note in facts["notes"])]
     span = f"from {facts['min']:g} to {facts['max']:g}, mean {facts['mean']:.4f}"
-    lines.append(("Ratings", f"{facts['ratings']:,}{in_test}; {span}"))
+    count = f"{facts['ratings']:,}{in_test}"
+    lines.append(("Ratings", f"{count}; {span}") if facts["has_ratings"] else ("Interactions", count))
     for side in ("users", "items"):
         rare = f"{facts[f'rare_{side}_share']:.1%} have under {RARE_BELOW} ratings"
         lines.append((side.title(), f"{facts[side]:,}; {rare}"))
+    no_dates = "an order only" if facts["times_give_an_order_only"] else "none"
     lines += [
         ("Sparsity", f"{facts['sparsity']:.4%}"),
         ("Repeats", f"{facts['repeats']:,}"),
-        ("Times", f"{facts['first_time']} to {facts['last_time']} UTC" if facts["first_time"] else "none"),
+        ("Times", f"{facts['first_time']} to {facts['last_time']} UTC" if facts["first_time"] else no_dates),
     ]
     console.print_grid(None, lines)
+    if not facts["has_ratings"]:
+        return
     console.output.print()
     tallest, mark = max(facts["histogram"].values()), "#" if console.output.options.ascii_only else "█"
     bars = [

@@ -9,7 +9,9 @@ from recexp.cli.settings import nested, pointing_to_set
 from recexp.core.exports import write_table
 from recexp.core.outputs import Output
 from recexp.data.read.columns import PAIRS
-from recexp.data.read.table import ReadOptions, Table, read_table
+from recexp.data.read.options import ReadOptions
+from recexp.data.read.reader import read_table
+from recexp.data.read.table import Table
 from recexp.models.registry import blaming
 from recexp.models.saved import load_model
 
@@ -34,7 +36,8 @@ def predict(
     model, options = load_model(model_file, plugin), ReadOptions.check(nested(changes))
     with pointing_to_set():
         table = read_table(pairs_file, PAIRS, options)
-    times = table.times(options.date_format)[0] if model.train.time is not None else None
+    found = table.times()[0] if model.train.time is not None else None
+    times = found.values if found else None
     for note in table.notes:
         console.note(note)
     with blaming(type(model)):

@@ -9,8 +9,9 @@ from recexp.cli.settings import nested, pointing_to_set
 from recexp.core.errors import InputError
 from recexp.core.exports import write_table
 from recexp.core.outputs import Output
-from recexp.data.read.columns import ONE_USERS_RATINGS, RATINGS
-from recexp.data.read.table import ReadOptions, read_table
+from recexp.data.read.columns import ONE_USERS_RATINGS
+from recexp.data.read.options import ReadOptions
+from recexp.data.read.reader import read_table
 from recexp.models.registry import blaming
 from recexp.models.saved import load_model
 
@@ -52,8 +53,6 @@ def _new_user(
 ) -> tuple[list[str] | None, dict[str, float]]:
     """The user's id, if the file has one, and their ratings."""
     table = read_table(path, ONE_USERS_RATINGS, options)
-    if table.width > len(ONE_USERS_RATINGS.required) and not table.has_header and not options.columns:
-        table = read_table(path, RATINGS, options)
     name = table.ids("user")[1].tolist() if "user" in table.columns else None
     if name and len(name) > 1:
         raise InputError(f"{path}: holds {len(name):,} users. Give one user's ratings.")

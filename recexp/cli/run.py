@@ -4,6 +4,8 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
+import pyarrow
+
 from recexp.cli import console
 from recexp.cli.progress import ConsoleObserver, watched
 from recexp.core import machine
@@ -13,7 +15,7 @@ from recexp.experiment.spec.yaml_text import parse_assignments
 from recexp.report.comparison import Question, compare_experiments
 from recexp.report.formats import for_terminal
 from recexp.report.tables import main_table
-from recexp.workflows.run import Options, plan_for, run_spec, store_for
+from recexp.workflows.run import Options, jobs_to_use, plan_for, run_spec, store_for
 
 _MOST_CONFIGURATIONS_SHOWN = 60
 _MOST_CONFIGURATIONS_LISTED = 500
@@ -24,6 +26,7 @@ def read_spec(path: Path, changes: list[str] | None, dataset: str | None) -> Spe
 
 
 def run(spec: Spec, out: Path | None, options: Options) -> int:
+    pyarrow.set_cpu_count(jobs_to_use(options.jobs))  # the reader's threads
     with watched(spec) as observer:
         finished = run_spec(spec, out, options, observer)
     assert finished.experiment

@@ -1,11 +1,13 @@
 """`--set` for the commands that read a file with no spec."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from recexp.core.errors import InputError, SettingError
 from recexp.data.dataset import Dataset, DatasetSpec, dataset_keys, load_dataset
+from recexp.data.read.options import AmbiguousError, as_yaml
 from recexp.experiment.spec.yaml_text import parse_assignments
 
 
@@ -26,9 +28,9 @@ def dataset_settings(changes: list[str] | None) -> dict[str, Any]:
     return nested([change.removeprefix("dataset.") for change in changes or ()])
 
 
-def dataset_from(name_or_path: str, settings: dict[str, Any]) -> Dataset:
+def dataset_from(name_or_path: str, settings: dict[str, Any], may_lack_ratings: bool = False) -> Dataset:
     with pointing_to_set():
-        return load_dataset(DatasetSpec.check(dataset_keys(name_or_path) | settings))
+        return load_dataset(DatasetSpec.check(dataset_keys(name_or_path) | settings), may_lack_ratings=may_lack_ratings)
 
 
 @contextmanager
@@ -36,6 +38,9 @@ def pointing_to_set() -> Iterator[None]:
     """The reader's messages name a spec's keys, in backticks; here they are given by an option."""
     try:
         yield
+    except AmbiguousError as error:
+        options = " ".join(f"--set {shlex.quote(f'{key}={as_yaml(value)}')}" for key, value in error.fix.items())
+        raise InputError(f"{error} (Here, add: {options})") from error
     except InputError as error:
         if "`" in str(error) and not isinstance(error, SettingError):
             raise InputError(f"{error} (Here: --set KEY=VALUE.)") from error

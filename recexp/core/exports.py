@@ -25,7 +25,6 @@ def write_table(frames: Iterable[pd.DataFrame], out: Output | None, note: Callab
         if suffix == ".xlsx":
             _write_workbook(pd.concat(frames), stream)
         elif suffix in (".parquet", ".pq"):
-            import_extra("pyarrow", "parquet", "Writing Parquet")
             stream.write(pd.concat(frames).to_parquet(index=False))
         else:
             _write_csv(frames, stream, note, to_terminal=not out and sys.stdout.isatty())

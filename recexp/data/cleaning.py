@@ -8,8 +8,10 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from recexp.core.errors import InputError, SettingError
-from recexp.data.ratings import Ratings
-from recexp.data.read.table import ReadOptions, Table
+from recexp.data.ratings import Ratings, lots
+from recexp.data.read.layouts import STAND_INS, is_stand_in
+from recexp.data.read.options import AmbiguousError, ReadOptions
+from recexp.data.read.table import Table
 
 _OUTLIER_SPANS = 3
 
@@ -36,22 +38,60 @@ class Cleaned:
 
 
 def clean(table: Table, options: CleanOptions) -> Cleaned:
-    value = table.numbers("rating")
+    has_ratings = "rating" in table.columns
+    value = table.numbers("rating") if has_ratings else None
     for role in ("user", "item"):  # first, so that a row of totals is refused for what it lacks
         table.require_ids(role)
+    value = _interactions(table) if value is None else _ratings(table, value, options)
+    if not len(value):
+        raise InputError(f"{table.source}: no ratings: every one is empty or outside the scale.")
+    (user, user_ids), (item, item_ids) = table.ids("user"), table.ids("item")
+    times, why_no_times = table.times()
+    time = times.values if times and times.are_dates else None
+    sequence = times.values if times and not times.are_dates else None
+    scale = (options.scale[0], options.scale[1]) if options.scale and has_ratings else None
+    found = Ratings(user, item, value, time, user_ids, item_ids, scale, (), sequence, has_ratings)
+    ratings = _merge_repeats(table, found, options)
+    return Cleaned(ratings, len(value) - len(ratings), why_no_times)
+
+
+def _interactions(table: Table) -> np.ndarray:
+    """How often or how long is no rating: a few heavy users would decide every mean."""
+    if "amount" in table.columns:
+        table.notes.append("the amounts are not used as ratings: each row is one interaction")
+        if (is_none := ~(table.numbers("amount") > 0)).any():
+            table.notes.append(f"{is_none.sum():,} row(s) without a positive amount left out")
+            table.keep(~is_none)
+    return np.ones(len(table.columns["user"]))
+
+
+def _ratings(table: Table, value: np.ndarray, options: CleanOptions) -> np.ndarray:
     if (empty := np.isnan(value)).any():
         table.notes.append(f"{empty.sum():,} row(s) with an empty rating left out")
         table.keep(~empty)
         value = value[~empty]
-    if len(value):
-        value = _apply_scale(table, value, options)
     if not len(value):
-        raise InputError(f"{table.source}: no ratings: every one is empty or outside the scale.")
-    (user, user_ids), (item, item_ids) = table.ids("user"), table.ids("item")
-    time, why_no_times = table.times(options.date_format)
-    scale = (options.scale[0], options.scale[1]) if options.scale else None
-    ratings = _merge_repeats(table, Ratings(user, item, value, time, user_ids, item_ids, scale), options)
-    return Cleaned(ratings, len(value) - len(ratings), why_no_times)
+        return value
+    if options.scale is None and options.missing is None:
+        _refuse_stand_ins(table, value, is_matrix=options.layout == "matrix")
+    return _apply_scale(table, value, options)
+
+
+def _refuse_stand_ins(table: Table, value: np.ndarray, is_matrix: bool) -> None:
+    low, high = value.min(), value.max()
+    suspects = [end for end in (low, high) if abs(end) in STAND_INS and is_stand_in(end, pd.unique(value))]
+    # A matrix without a gap must have a code for one.
+    if (
+        is_matrix
+        and low == 0 < high
+        and len(value) == table.columns["user"].nunique() * table.columns["item"].nunique()
+    ):
+        suspects.append(0)
+    if suspects:
+        code, rows = int(suspects[0]), value == suspects[0]
+        problem = f"{table.place(int(rows.argmax()))}: {rows.sum():,} rating(s) are {code}, unlike the others."
+        otherwise = f"If it is a rating, declare `scale: [{low:g}, {high:g}]`."
+        raise AmbiguousError(problem, "If that stands for not rated", {"missing": code}, otherwise)
 
 
 def _apply_scale(table: Table, value: np.ndarray, options: CleanOptions) -> np.ndarray:
@@ -68,7 +108,8 @@ def _apply_scale(table: Table, value: np.ndarray, options: CleanOptions) -> np.n
             if options.scale
             else "is far from the others. Correct it, or declare `scale: [low, high]` and, if it is wrong, set"
         )
-        raise table.refuse(row, f"the rating {value[row]:.15g} {problem} `out_of_scale` to clip or drop.")
+        counts = "" if options.scale else " For counts or play times, give the column as `amount` in `columns`."
+        raise table.refuse(row, f"the rating {value[row]:.15g} {problem} `out_of_scale` to clip or drop.{counts}")
     done = "clipped" if options.out_of_scale == "clip" else "left out"
     table.notes.append(f"{outside.sum():,} rating(s) outside {low:g} to {high:g} {done}")
     if options.out_of_scale == "clip":
@@ -93,7 +134,11 @@ def _merge_repeats(table: Table, ratings: Ratings, options: CleanOptions) -> Rat
         return ratings
     keys = ratings.pair_keys()
     rows = np.flatnonzero(pd.Series(keys).isin(repeated_keys))
-    rows = rows[np.lexsort((rows if ratings.time is None else ratings.time[rows], keys[rows]))]
+    if ratings.order is None:
+        rows = rows[np.argsort(keys[rows], kind="stable")]
+    else:
+        lot = lots(keys[rows] ^ pd.util.hash_array(ratings.value[rows]).view(np.int64), 0)
+        rows = rows[np.lexsort((lot, ratings.order[rows], keys[rows]))]
     is_first = np.r_[True, keys[rows[1:]] != keys[rows[:-1]]]
     if options.duplicates == "error":
         row = int(rows[~is_first].min())
@@ -105,7 +150,7 @@ def _merge_repeats(table: Table, ratings: Ratings, options: CleanOptions) -> Rat
         ratings.value[kept] = np.bincount(group, ratings.value[rows]) / np.bincount(group)
     keep = np.ones(len(ratings), bool)
     keep[rows], keep[kept] = False, True
-    order = "in the file" if ratings.time is None else "by time"
+    order = "in the file" if ratings.order is None else "by time (equal times by lot)"
     rule = "their mean" if options.duplicates == "mean" else f"the {options.duplicates} {order}"
     table.notes.append(f"{len(repeated_keys):,} repeated rating(s) of a pair merged, keeping {rule}")
     return ratings.take(keep)

@@ -15,8 +15,9 @@ from recexp.data import named, synthetic
 from recexp.data.cleaning import CleanOptions, clean, k_core
 from recexp.data.named import DATASETS, SYNTHETIC
 from recexp.data.ratings import Ratings, concatenate
-from recexp.data.read.columns import RATINGS
-from recexp.data.read.table import read_table
+from recexp.data.read.columns import INTERACTIONS, RATINGS, Shape
+from recexp.data.read.options import AmbiguousError
+from recexp.data.read.reader import read_table
 
 NAMES = (*DATASETS, SYNTHETIC)
 BYTES_PER_RATING = 150  # the dataset, and a fold's training rows grouped both ways, with and without validation
@@ -68,7 +69,7 @@ class DatasetSpec(CleanOptions):
 
     @property
     def has_test_file(self) -> bool:
-        return self.test_path is not None or (self.name in DATASETS and DATASETS[self.name].url is None)
+        return self.test_path is not None or (self.name in DATASETS and not DATASETS[self.name].urls)
 
     def files(self, folder: Path = Path()) -> list[Path]:
         return [folder / Path(path).expanduser() for path in (self.path, self.test_path) if path]
@@ -105,11 +106,12 @@ class Dataset:
     def digest(self) -> str:
         r = self.ratings
         ids = (r.user_ids.tolist(), r.item_ids.tolist())
-        return digest(r.user, r.item, r.value, r.time, ids, self.n_given_train)
+        order = () if r.sequence is None else (r.sequence,)
+        return digest(r.user, r.item, r.value, r.time, ids, self.n_given_train, *order)
 
 
-def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
-    """Load the dataset; relative paths start at `folder`."""
+def load_dataset(spec: DatasetSpec, folder: Path = Path(), may_lack_ratings: bool = False) -> Dataset:
+    """Relative paths start at `folder`. With `may_lack_ratings`, a file without them need not say so."""
     if spec.name == SYNTHETIC:
         _check_memory(*spec.synthetic_size)
         made = synthetic.generate(*spec.synthetic_size, spec.seed)
@@ -127,7 +129,7 @@ def load_dataset(spec: DatasetSpec, folder: Path = Path()) -> Dataset:
     if not path.exists():
         hint = "Check the path" if path.suffix else f"{suggest(path.name, NAMES)} Or give a file's path"
         raise SettingError(f"no such file or named dataset: {path}. {hint}.", "path")
-    return read_dataset(path.name, path, test_path, spec)
+    return read_dataset(path.name, path, test_path, spec, INTERACTIONS if may_lack_ratings else RATINGS)
 
 
 def _check_memory(users: int, items: int, ratings: int) -> None:
@@ -137,18 +139,24 @@ def _check_memory(users: int, items: int, ratings: int) -> None:
         raise SettingError(f"{problem} Lower `ratings`.", "ratings")
 
 
-def read_dataset(title: str, origin: Path | pd.DataFrame, test: Path | None, options: CleanOptions) -> Dataset:
-    table = read_table(origin, RATINGS, options)
+def read_dataset(
+    title: str, origin: Path | pd.DataFrame, test: Path | None, options: CleanOptions, shape: Shape = RATINGS
+) -> Dataset:
+    table = read_table(origin, shape, options)
     train = clean(table, options)
     ratings = _filter(train.ratings, options, table.notes)
     if test is None:
         return Dataset(title, ratings, None, table.how_read, table.notes, train.repeats, train.why_no_times)
-    test_table = read_table(test, RATINGS, options)
+    test_table = read_table(test, shape, options)
     held_out = clean(test_table, options)
     notes = [f"training file: {note}" for note in table.notes] + [f"test file: {n}" for n in test_table.notes]
-    if (ratings.time is None) != (held_out.ratings.time is None):
+    if ratings.has_ratings != held_out.ratings.has_ratings:
+        problem = f"{origin} and {test}: only one of the two has ratings."
+        raise AmbiguousError(problem, "To read both as interactions", {"columns": {**options.columns, "rating": None}})
+    both = concatenate(ratings, held_out.ratings)
+    if both.order is None and (ratings.order is not None or held_out.ratings.order is not None):
         notes.append("times are not used: only one of the two files has them")
-    both, why_no_times = concatenate(ratings, held_out.ratings), train.why_no_times or held_out.why_no_times
+    why_no_times = train.why_no_times or held_out.why_no_times
     return Dataset(title, both, len(ratings), table.how_read, notes, train.repeats + held_out.repeats, why_no_times)
 
 

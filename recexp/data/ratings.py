@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 RARE_BELOW = 10
-_COLUMNS = ("user", "item", "value", "time")
+_COLUMNS = ("user", "item", "value", "time", "sequence")
 
 
 class Groups(NamedTuple):
@@ -94,12 +94,19 @@ class Ratings:
     item_ids: np.ndarray
     declared_scale: tuple[float, float] | None = None
     notes: tuple[str, ...] = ()
+    sequence: np.ndarray | None = None  # in place of `time`, where the file's times give an order only
+    has_ratings: bool = True  # plain interactions all have the value 1
 
     def __len__(self) -> int:
         return len(self.value)
 
     def __repr__(self) -> str:
-        return f"Ratings({len(self):,} ratings, {self.n_users:,} users, {self.n_items:,} items)"
+        return f"Ratings({self.summary})"
+
+    @property
+    def summary(self) -> str:
+        rows = "ratings" if self.has_ratings else "interactions"
+        return f"{len(self):,} {rows}, {self.n_users:,} users, {self.n_items:,} items"
 
     @property
     def n_users(self) -> int:
@@ -108,6 +115,11 @@ class Ratings:
     @property
     def n_items(self) -> int:
         return len(self.item_ids)
+
+    @property
+    def order(self) -> np.ndarray | None:
+        """What sorts the rows from the earliest to the latest."""
+        return self.sequence if self.time is None else self.time
 
     @cached_property
     def mean(self) -> float:
@@ -162,6 +174,8 @@ class Ratings:
             self.user_ids[new_user >= 0],
             self.item_ids[new_item >= 0],
             self.declared_scale,
+            sequence=None if self.sequence is None else self.sequence[rows],
+            has_ratings=self.has_ratings,
         )
         held = Pairs(self.user, self.item, self.time).take(held_out)
         return kept, Pairs(new_user[held.user], new_item[held.item], held.time)
@@ -190,6 +204,16 @@ def concatenate(first: Ratings, second: Ratings) -> Ratings:
     user_ids, *users = unite_ids(first.user_ids, first.user, second.user_ids, second.user)
     item_ids, *items = unite_ids(first.item_ids, first.item, second.item_ids, second.item)
     user, item = np.concatenate(users), np.concatenate(items)
-    time = None if first.time is None or second.time is None else np.concatenate([first.time, second.time])
+    time, sequence = _joined(first.time, second.time), _joined(first.sequence, second.sequence)
     value = np.concatenate([first.value, second.value])
-    return Ratings(user, item, value, time, user_ids, item_ids, first.declared_scale)
+    return Ratings(user, item, value, time, user_ids, item_ids, first.declared_scale, (), sequence, first.has_ratings)
+
+
+def _joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return None if first is None or second is None else np.concatenate([first, second])
+
+
+def lots(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A random-looking number for each whole number: it breaks ties without a say for the order of the rows."""
+    offset = np.random.default_rng(seed).integers(1 << 62)
+    return pd.util.hash_array(keys + offset)

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from recexp.core.errors import SettingError
 from recexp.core.settings import OneOrMany, Settings
 from recexp.data.dataset import Dataset
-from recexp.data.ratings import Ratings, renumbering, stable_order
+from recexp.data.ratings import Ratings, lots, renumbering, stable_order
 from recexp.data.read.times import NotTimesError, parse_times
 
 KEYS_OF_METHOD = {
@@ -50,13 +50,22 @@ class SplitSpec(Settings):
             self.moment(key)
         return self
 
-    def moment(self, key: str) -> float:
+    def moment(self, key: str, is_date: bool | None = None) -> float:
+        """`is_date` is what the dataset's times are."""
         if (given := getattr(self, key)) is None:
             return np.inf
         try:
-            return float(parse_times(pd.Series([given]))[0])
+            moment = parse_times(pd.Series([given]))
         except NotTimesError:
-            raise SettingError(f"`{key}` is {given!r}. Write it like 2014-01-08 22:06.", key) from None
+            moment = None
+        if not moment or is_date not in (None, moment.are_dates):
+            fix = (
+                "The times are no dates: use `test`, a share."
+                if is_date is False
+                else "Write it like 2014-01-08 22:06."
+            )
+            raise SettingError(f"`{key}` is {given!r}. {fix}", *(() if is_date is None else ("split",)), key)
+        return float(moment.values[0])
 
     @property
     def n_folds(self) -> int:
@@ -94,6 +103,7 @@ class Fold:
     fit: np.ndarray
     validation: np.ndarray
     cold_dropped: int
+    tied_users: int  # whose last training rating has the time of their first test rating
 
 
 def make_fold(data: Dataset, split: SplitSpec, number: int, train_fraction: float = 1.0) -> Fold:
@@ -107,14 +117,21 @@ def make_fold(data: Dataset, split: SplitSpec, number: int, train_fraction: floa
         train = train[_random_share(len(train), train_fraction, (split.seed, 1, number))]
     is_later = split.method == "temporal" or (
         split.method == "given"
-        and ratings.time is not None
-        and ratings.time[test].min() >= np.quantile(ratings.time[train], 0.99)
+        and ratings.order is not None
+        and ratings.order[test].min() >= np.quantile(ratings.order[train], 0.99)
     )
     fit, validation = carve_validation(ratings, train, split, number, is_later)
     kept = _warm(ratings, train, test) if split.cold == "drop" else test
     if not len(kept):
         raise SettingError("every test pair has an unseen user or item. Set `cold: keep`.", "split", "cold")
-    return Fold(train, kept, fit, validation, len(test) - len(kept))
+    return Fold(
+        train,
+        kept,
+        fit,
+        validation,
+        len(test) - len(kept),
+        _tied_users(ratings, train, test) if _is_per_user_latest(split) else 0,
+    )
 
 
 def single_fold(data: Dataset, train_fraction: float = 1.0) -> Fold:
@@ -133,7 +150,7 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
             else "this dataset has its own test file. Use `method: given`, or a dataset without one."
         )
         raise SettingError(problem, "split", "method")
-    if ratings.time is None and (split.method == "temporal" or _is_per_user_latest(split)):
+    if ratings.order is None and (split.method == "temporal" or _is_per_user_latest(split)):
         raise SettingError(f"a {split.method} split needs times, but {data.why_no_times}.", "split", "method")
     match split.method:
         case "given":
@@ -146,15 +163,18 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
         case "holdout":
             is_test = _random_share(size, split.test, (split.seed,))
         case "leave_out":
-            order = ratings.time if split.pick == "last" else np.random.default_rng(split.seed).random(size)
-            assert order is not None
-            is_test = (_places_from_end(ratings.user, order) < split.n) & (ratings.user_counts > split.n)[ratings.user]
+            if split.pick == "last":
+                place = _places_from_latest(ratings, rows, split.seed)
+            else:
+                place = _places_from_end(ratings.user, np.argsort(np.random.default_rng(split.seed).random(size)))
+            is_test = (place < split.n) & (ratings.user_counts > split.n)[ratings.user]
         case "temporal":
-            assert ratings.time is not None
+            assert ratings.order is not None
             if split.test_from is not None:
-                is_test = ratings.time >= split.moment("test_from")
-                return rows[~is_test], rows[is_test & (ratings.time < split.moment("test_until"))]
-            is_test = _latest_share(ratings.time, split.test)
+                start, end = (split.moment(key, ratings.time is not None) for key in ("test_from", "test_until"))
+                is_test = ratings.order >= start
+                return rows[~is_test], rows[is_test & (ratings.order < end)]
+            is_test = _latest_share(ratings.order, split.test)
     return rows[~is_test], rows[is_test]
 
 
@@ -164,14 +184,16 @@ def carve_validation(
     """Divide the training rows the way the test rows were divided from them."""
     if not split.validation:
         return train, train[:0]
-    if is_later and ratings.time is not None:
-        held = _latest_share(ratings.time[train], split.validation)
-    elif _is_per_user_latest(split) and ratings.time is not None:
+    if is_later and ratings.order is not None:
+        held = _latest_share(ratings.order[train], split.validation)
+    elif _is_per_user_latest(split):
         user = ratings.user[train]
-        place, count = _places_from_end(user, ratings.time[train]), np.bincount(user)[user]
+        place, count = _places_from_latest(ratings, train, split.seed), np.bincount(user)[user]
         lateness = np.where(place + 1 < count, (place + 0.5) / count, np.inf)
         held = np.zeros(len(train), bool)
-        held[np.argsort(lateness, kind="stable")[: _count(len(train), split.validation)]] = True
+        held[
+            np.lexsort((lots(ratings.pair_keys()[train], split.seed), lateness))[: _count(len(train), split.validation)]
+        ] = True
     else:
         held = _random_share(len(train), split.validation, (split.seed, 2, number))
     fit, validation = train[~held], train[held]
@@ -204,9 +226,24 @@ def _latest_share(time: np.ndarray, share: float) -> np.ndarray:
     return time >= cut if cut > time.min() else time > cut
 
 
-def _places_from_end(user: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """0 for each user's last row by `order`, 1 for the one before, and so on."""
-    by_order = np.argsort(order, kind="stable")
+def _places_from_latest(ratings: Ratings, rows: np.ndarray, seed: int) -> np.ndarray:
+    """Equal times fall by lot: a file sorted by rating would otherwise give each user's best as their last."""
+    assert ratings.order is not None
+    return _places_from_end(
+        ratings.user[rows], np.lexsort((lots(ratings.pair_keys()[rows], seed), ratings.order[rows]))
+    )
+
+
+def _tied_users(ratings: Ratings, train: np.ndarray, test: np.ndarray) -> int:
+    assert ratings.order is not None
+    latest, earliest = np.full(ratings.n_users, -np.inf), np.full(ratings.n_users, np.inf)
+    np.maximum.at(latest, ratings.user[train], ratings.order[train])
+    np.minimum.at(earliest, ratings.user[test], ratings.order[test])
+    return int((latest == earliest).sum())
+
+
+def _places_from_end(user: np.ndarray, by_order: np.ndarray) -> np.ndarray:
+    """0 for each user's last row in this order of the rows, 1 for the one before, and so on."""
     rows = by_order[stable_order(user[by_order])]
     place = np.empty(len(user), np.int64)
     place[rows] = np.cumsum(np.bincount(user))[user[rows]] - 1 - np.arange(len(user))

@@ -11,7 +11,8 @@ from recexp.core.errors import InputError
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import positions_of, unite_ids
 from recexp.data.read.columns import EDGES, SMALLEST_EPOCH
-from recexp.data.read.table import ReadOptions, read_table
+from recexp.data.read.options import ReadOptions
+from recexp.data.read.reader import read_table
 from recexp.data.splits import single_fold
 
 _TEST_ROWS_PER_BLOCK = 1 << 14

@@ -75,6 +75,7 @@ class Task:
     name: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the default, and the second is shown beside it
     baseline: ClassVar[str]  # the algorithm to beat
+    needs_ratings: ClassVar[bool] = True
 
     cutoff: int = 10
     relevant: float | None = None

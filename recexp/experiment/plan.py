@@ -37,6 +37,7 @@ class FoldPlan(NamedTuple):
     n_test_users: int
     n_validation_users: int
     cold_dropped: int
+    tied_users: int
     test_pairs_in_train: int
     scale: tuple[float, float]
     smallest_fit: Size
@@ -122,6 +123,12 @@ class Plan:
 
 def make_plan(spec: Spec, data: Dataset) -> Plan:
     with spec.origin.locating():
+        if spec.task.needs_ratings and not data.ratings.has_ratings:
+            raise SettingError(
+                f"{data.title} has no ratings to predict (read as: {data.how_read}). Set `task: ranking`, or name "
+                "the rating in `columns`.",
+                "task",
+            )
         folds = [
             _describe(data, make_fold(data, spec.split, number, fraction), number, fraction)
             for fraction in spec.fractions
@@ -155,6 +162,7 @@ def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPl
         _distinct(ratings.user[fold.test]),
         _distinct(ratings.user[fold.validation]),
         fold.cold_dropped,
+        fold.tied_users,
         repeated,
         scale,
         Size(users, items, len(fold.fit), len(ratings.levels)),

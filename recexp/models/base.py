@@ -32,6 +32,7 @@ class Recommender:
     # Raise it when the same parameters would give other scores: stored trials are then not reused.
     revision: ClassVar[int] = 1
     is_tunable: ClassVar[bool] = True  # whether a fair comparison would sweep its parameters
+    needs_ratings: ClassVar[bool] = False
     has_members: ClassVar[bool] = False  # it combines other entries of a spec, whose labels are in `of`
     epochs_parameter: ClassVar[str | None] = None  # the limit on how often `learn` yields
     size_parameters: ClassVar[tuple[str, ...]] = ()  # those that make a fit larger, and may be as low as 2
@@ -106,6 +107,8 @@ class Recommender:
                 return self.fit(train, alone(), epochs, after_epoch)
         if not isinstance(train, Ratings):
             raise InputError("`fit` takes Ratings. Make them with recexp.load_ratings(frame_or_path).")
+        if self.needs_ratings and not train.has_ratings:
+            raise InputError(f"{self.name} needs ratings, and these are plain interactions. Use a ranking model.")
         self.check_size(Size(train.n_users, train.n_items, len(train), len(train.levels)))
         self.train, self.context, self.curve = train, context, []
         self.__dict__.pop("fallback", None)
@@ -135,6 +138,10 @@ class Recommender:
         old = self.train
         user = np.zeros(len(items), np.int32)
         newcomer = Ratings(user, items, values, None, np.array([user_id], object), old.item_ids, old.scale)
+
+        def with_the_latest(times: np.ndarray | None) -> np.ndarray | None:
+            return None if times is None else np.r_[times, np.full(len(items), times.max())]
+
         extended = copy.copy(self)
         extended.__dict__.pop("fallback", None)
         extended.train = replace(
@@ -142,7 +149,8 @@ class Recommender:
             user=np.r_[old.user, user + old.n_users],
             item=np.r_[old.item, items],
             value=np.r_[old.value, values],
-            time=None if old.time is None else np.r_[old.time, np.full(len(items), old.time.max())],
+            time=with_the_latest(old.time),
+            sequence=with_the_latest(old.sequence),
             user_ids=np.r_[old.user_ids, newcomer.user_ids],
             declared_scale=old.scale,
         )

@@ -43,6 +43,7 @@ class Model(Recommender):
     """Subclasses write `learn` and `score`. With epochs, `learn` yields the training RMSE."""
 
     Params: ClassVar[type[Any]] = Params
+    needs_ratings = True
 
     def score(self, pairs: Pairs) -> np.ndarray:
         """Unclipped scores for pairs whose user and item are both in the training ratings."""

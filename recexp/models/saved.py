@@ -26,12 +26,13 @@ from recexp.models.neighbours.table import NeighbourTable
 from recexp.models.rating import Model
 from recexp.models.registry import BUILT_IN, blaming, find_algorithm
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks `sequence` and `has_ratings`, whose defaults are right for it
 _KIND = "recexp model"
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Posterior, Profiles, Rated)
 }
+_OF_RATINGS = ("user", "item", "value", "time", "sequence", "declared_scale", "has_ratings")
 _PROBED_PAIRS = 50
 _SEQUENCES = {"list": list, "tuple": tuple}
 
@@ -52,7 +53,7 @@ def save_model(model: Model, path: str | Path, *, force: bool = False) -> None:
     """Write a fitted model atomically, with its training ratings. Only a model is replaced, unless forced."""
     train, arrays = model.require_fitted().train, dict[str, np.ndarray]()
     model_file(Path(path), force)
-    ratings = {name: getattr(train, name) for name in ("user", "item", "value", "time", "declared_scale")}
+    ratings = {name: getattr(train, name) for name in _OF_RATINGS}
     header = {
         "kind": _KIND,
         "format": FORMAT,
@@ -97,9 +98,11 @@ def _checked_ratings(columns: dict[str, Any], user_ids: list[str], item_ids: lis
         "item": positions(size, len(item_ids)),
         "value": floats(size),
         "time": None if train.time is None else floats(size),
+        "sequence": None if train.sequence is None else floats(size),
+        "has_ratings": bool,
         "declared_scale": None if scale is None else lambda _: len(scale) == 2 and -np.inf < scale[0] <= scale[1],
     }
-    _require(columns, layout)
+    _require({name: getattr(train, name) for name in _OF_RATINGS}, layout)
     are_texts = isinstance(user_ids, list) and isinstance(item_ids, list) and {*map(type, user_ids + item_ids)} == {str}
     if not (are_texts and train.user_counts.all() and train.item_counts.all()):
         raise DamagedFileError("ids")

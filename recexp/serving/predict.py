@@ -7,16 +7,14 @@ import pandas as pd
 
 from recexp.core.errors import InputError
 from recexp.data.ratings import Pairs
+from recexp.data.read.columns import SMALLEST_EPOCH
 from recexp.data.read.times import NotTimesError, parse_times
 from recexp.serving.ids import as_series, locate
 
 
 def predict(model: Any, users: Any, items: Any, times: Any, explain: bool, interval: float | None) -> pd.DataFrame:
     (users, user), (items, item) = locate(users, model.train.user_ids), locate(items, model.train.item_ids)
-    try:
-        time = None if times is None else parse_times(as_series(times))
-    except NotTimesError as error:
-        raise InputError(f"times, row {error.row + 1}: {error}.") from error
+    time = None if times is None else _seconds(as_series(times), model.train.time)
     if len(user) != len(item) or (time is not None and len(time) != len(user)):
         raise InputError("users, items and times must have one entry per pair. Check their lengths.")
     pairs = Pairs(user, item, time)
@@ -27,6 +25,16 @@ def predict(model: Any, users: Any, items: Any, times: Any, explain: bool, inter
         columns["low"], columns["high"] = model.interval(pairs, interval)
     frame = pd.DataFrame(columns).astype({"user": object, "item": object})
     return frame.join(_explanation(model, pairs)) if explain else frame
+
+
+def _seconds(times: pd.Series, of_training: np.ndarray | None) -> np.ndarray:
+    try:
+        found = parse_times(times)
+    except NotTimesError as error:
+        raise InputError(f"times, row {error.row + 1}: {error}.") from error
+    if not found.are_dates and of_training is not None and of_training.max() >= SMALLEST_EPOCH:
+        raise InputError("the times are numbers that are no dates, but the model's are dates. Give dates, or none.")
+    return found.values
 
 
 def _explanation(model: Any, pairs: Pairs) -> pd.DataFrame:

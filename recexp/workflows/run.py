@@ -72,15 +72,17 @@ def _is_about(manifest: Manifest, spec: Spec, data: Dataset) -> bool:
 
 def plan_for(spec: Spec, observer: Observer) -> Plan:
     with spec.origin.locating("dataset"):
-        data = load_dataset(spec.dataset, spec.folder)
+        data = load_dataset(spec.dataset, spec.folder, may_lack_ratings=not spec.task.needs_ratings)
     ratings = data.ratings
-    observer.note(f"{data.title}: {len(ratings):,} ratings, {ratings.n_users:,} users, {ratings.n_items:,} items")
+    observer.note(f"{data.title}: {ratings.summary}")
     for note in data.notes:
         observer.note(note)
     plan = make_plan(spec, data)
     whole = [fold for fold in plan.folds if fold.train_fraction == max(spec.fractions)]
     if dropped := sum(fold.cold_dropped for fold in whole):
         observer.note(f"{dropped:,} test pair(s) with an unseen user or item left out (cold: drop)")
+    if tied := whole[0].tied_users:
+        observer.note(f"{tied:,} user(s) have equal times at the cut; those ties fall by the split's seed")
     return plan
 
 

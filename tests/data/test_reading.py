@@ -100,7 +100,7 @@ def test_bad_files_are_refused(name, words):
         (with_line_12("ed\0,0110912,4,1601728000"), "line 12.*NUL"),
         (with_line_12("é,1,4,1601728000").encode("cp1252"), "line 12.*encoding"),
         (with_line_12('ed,"a,4,1601728000\ned,b",4,1601728000'), "line 12.*quote"),
-        (with_line_12("x" * 2000 + ",1,4,1601728000"), "1024 bytes"),
+        (with_line_12("x" * 2000 + ",1,4,1601728000"), "line 12.*1024 characters"),
         (CLEAN + "Total,,140.5,", "line 52: the item is empty"),
         (CLEAN + CLEAN, "line 52.*'rating'"),
         ('user,item,rating,text\na,b,1,"so\nc,d,2,good"\ne,f,3,ok\n', "line 2.*quote"),
@@ -123,12 +123,13 @@ def test_what_would_be_misread_is_refused(content, words):
         CLEAN.replace("\n", "\n\n") + "  \n,,,\n",
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",\n"),
+        "\n".join('"' + line.replace(",", '", "') + '"' for line in LINES),
         "sep=|\n" + CLEAN.replace(",", "|"),
         CLEAN.replace(",", "\t").replace(".5", ",5"),
         CLEAN.replace("user,item,rating,timestamp", "Gast,Wein,Punkte,timestamp"),
         "\n".join(line + ',"a review,\nin two lines"' * bool(k) + ",text" * (not k) for k, line in enumerate(LINES)),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_other_ways_to_save_the_table(content):
     assert triples(read(content)) == EXPECTED
@@ -161,12 +162,12 @@ def test_the_size_limit_counts_unpacked_bytes(monkeypatch):
         read(gzip.compress(CLEAN.encode()), "r.gz")
 
 
-def test_chunk_borders_and_late_long_ids_lose_nothing(monkeypatch):
-    monkeypatch.setattr(delimited, "_CHUNK_BYTES", 400)
-    monkeypatch.setattr(delimited, "_PIECE_BYTES", 300)
+def test_a_fault_past_the_sample_and_across_blocks_is_found(monkeypatch):
+    monkeypatch.setattr(delimited, "_LONGEST_FIELD", 2000)
+    monkeypatch.setattr(delimited, "_ROWS_PER_BATCH", 7)
     rows = [(f"u{k % 17}" + "x" * (k > 150) * k, f"i{k}", float(k % 5)) for k in range(200)]
     lines = ["user,item,rating", *(",".join(map(str, row)) for row in rows)]
-    assert triples(read("\n".join(lines))) == sorted(rows)
+    assert triples(read("\n".join(lines))) == triples(read("\n".join([*lines, "  "]))) == sorted(rows)
     for line in range(110, 125):
         with pytest.raises(recexp.InputError, match=f"line {line + 1}.*4 field"):
             read("\n".join([*lines[:line], "a,b,4,5", *lines[line:]]))

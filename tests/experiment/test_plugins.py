@@ -147,7 +147,8 @@ def test_a_wrapper_is_fitted_again_when_it_is_loaded(spec):
     expected = recexp.algorithm(plugin).fit(recexp.load_ratings("ratings.csv")).predict("u01", "i01")
     pd.testing.assert_frame_equal(recexp.load_model("m", plugin).predict("u01", "i01"), expected)
     assert "u01,1," in cli("recommend", "m", "--plugin", plugin).stdout
-    assert "sys.exit" in cli("fit", spec("mine/unruly.py:Exits"), "--model", "m", status=1).stderr
+    no_run = ("--set", "split.validation=0")
+    assert "sys.exit" in cli("fit", spec("mine/unruly.py:Exits"), "--model", "m", *no_run, status=1).stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a process that holds the interpreter")

@@ -1,29 +1,35 @@
-"""Which column of a table is which."""
+"""Which column of a table is which. What cannot be told for sure is refused, with the likeliest answer as the fix."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from recexp.core.errors import InputError, suggest
+from recexp.data.read.options import AmbiguousError, as_yaml
 
 _NAMES = {
-    "user": "user u uid customer reviewer rater member person account profile benutzer usuario utilisateur",
+    "user": "user u uid customer reviewer rater member person account profile visitor benutzer usuario utilisateur",
     "item": "item i iid movie film product book isbn asin parentasin business song track anime game recipe "
-    "joke artist article imdb artikel",
+    "joke artist article imdb sku place venue artikel",
     "rating": "rating r rate score star stars overall bookrating userrating movierating ratingvalue "
-    "reviewscore bewertung",
+    "reviewscore grade vote bewertung",
     "timestamp": "timestamp time ts date datetime unixtime unixreviewtime scrapingtime ratingtimestamp "
-    "ratedat createdat ratingdate reviewdate reviewtime datum",
+    "ratedat createdat ratingdate reviewdate reviewtime reviewedon reviewedat ratedon datum",
+    "amount": "count counts plays playcount listencount listens clicks views visits purchases quantity frequency "
+    "weight playtime playtimeforever hours hoursplayed minutes duration playduration watchtime",
     "truster": "truster trustor source from follower retweeter username user",
     "trustee": "trustee trusted target to followee retweeted retweetedusername retweeteduser friend",
     "count": "count n retweets retweetcount weight trust value",
 }
-SMALLEST_EPOCH = 1e7
+NUMERIC_ROLES = ("rating", "timestamp", "amount", "count")
+SMALLEST_EPOCH = 1e8  # in 1973
+_MOST_UNNAMED_COLUMNS = 4
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_DATE = re.compile(r"\d+([./-])\d+\1\d+|.*[A-Za-z]{3}.* \d{4}")
 
-Choice = Mapping[str, str | int]
+Choice = Mapping[str, str | int | None]
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,16 @@ class Shape:
     rows_are: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    may_be_unrated: bool = False  # if the file is plainly so, or `columns` says so
+    expects_unrated: bool = False  # even if it has other columns, where a rating could have been lost
 
     @property
     def roles(self) -> tuple[str, ...]:
         return self.required + self.optional
 
 
-RATINGS = Shape("ratings", ("user", "item", "rating"), ("timestamp",))
+RATINGS = Shape("ratings", ("user", "item", "rating"), ("timestamp", "amount"), may_be_unrated=True)
+INTERACTIONS = replace(RATINGS, expects_unrated=True)
 PAIRS = Shape("pairs", ("user", "item"), ("timestamp",))
 ONE_USERS_RATINGS = Shape("ratings", ("item", "rating"), ("user",))
 EDGES = Shape("edges", ("truster", "trustee"), ("count",))
@@ -74,60 +83,159 @@ def count_known_names(row: Sequence[str], shape: Shape, chosen: Choice) -> int:
     return 0 if has_number and named < 3 else named
 
 
-def _holds_ratings(sample: Sequence[Sequence[str]], column: int) -> bool:
-    numbers = [as_number(row[column]) for row in sample if column < len(row)]
-    sizes = [abs(number) for number in numbers if number is not None]
-    return bool(sizes) and median(sizes) < SMALLEST_EPOCH
+@dataclass
+class Columns:
+    """A table's opening rows, and the position of each role."""
 
+    source: str
+    header: Sequence[str] | None
+    sample: Sequence[Sequence[str]]
+    shape: Shape
+    chosen: Choice
+    position: dict[str, int] = field(default_factory=dict)
+    is_by_order: bool = False
 
-def assign_columns(
-    source: str, header: Sequence[str] | None, sample: Sequence[Sequence[str]], shape: Shape, chosen: Choice
-) -> tuple[dict[str, int], bool]:
-    """The position of each role, and whether any was taken from the order of the columns."""
-    width = len(header) if header else max(map(len, sample))
-    found = ", ".join(map(repr, header)) if header else f"{width}, with no header"
+    @property
+    def width(self) -> int:
+        return len(self.header) if self.header else max(map(len, self.sample))
 
-    def refuse(problem: str, fix: str = "") -> InputError:
-        example = ", ".join(f"{role}: {k}" for k, role in enumerate(shape.required, 1))
-        fix = fix or f"Say which is which with `columns: {{{example}}}` (names, or positions from 1)."
-        return InputError(f"{source}: {problem}. Columns found: {found}. {fix}")
+    def assign(self) -> None:
+        self._assign_named()
+        missing = [role for role in self.shape.required if role not in self.position and role not in self.chosen]
+        if "amount" in self.position:
+            missing = [role for role in missing if role != "rating"]
+        if missing:
+            self._assign_by_order(missing)
+        if not self.header:
+            self._assign_optional(was_rating_stated="rating" not in missing)
 
-    position: dict[str, int] = {}
-    for role in sorted(shape.roles, key=lambda role: role not in chosen):
-        wanted = chosen.get(role)
-        matches = [wanted - 1] if isinstance(wanted, int) else _matches(role, header or (), chosen)
-        free = [k for k in matches if k < width and k not in position.values()]
-        if len(free) > 1:
-            raise refuse(f"{len(free)} columns could be the {role}")
-        if free:
-            position[role] = free[0]
-        elif wanted is not None:
-            fix = suggest(wanted, header) if header and isinstance(wanted, str) and not matches else ""
-            raise refuse(f"there is no column {wanted!r} left for the {role}", fix)
+    def describe(self) -> str:
+        in_order = sorted(self.position.items(), key=lambda pair: pair[1])
+        return ", ".join(
+            f"{role} = {repr(self.header[k]) if self.header else f'column {k + 1}'}" for role, k in in_order
+        )
 
-    spare = [k for k in range(width) if k not in position.values()]
-    missing = [role for role in shape.required if role not in position]
-    if header:
-        spare = [k for k in spare if _plain(header[k]) not in ("", "index", "unnamed")]
-        if missing and len(spare) > len(missing) and (position or len(spare) > len(shape.roles)):
-            raise refuse(f"cannot tell which column is the {missing[-1]}")
-    elif missing and width > len(shape.required) and _is_row_counter(sample):
-        raise refuse("the first column counts the rows, so it may not be an id")
-    if len(spare) < len(missing):
-        raise refuse(f"no {missing[-1]} column")
-    position |= zip(missing, spare, strict=False)
-    if "rating" in missing and not _holds_ratings(sample, position["rating"]):
-        raise refuse(f"no rating column: column {position['rating'] + 1} holds times or text")
-    if not header and len(spare) > len(missing) and not (chosen and not missing):
-        for role, column in zip(shape.optional, spare[len(missing) :], strict=False):
-            # A test file given as pairs has ratings before its times.
-            if shape is PAIRS and _holds_ratings(sample, column):
-                column += 1
-            if column < width:
-                position.setdefault(role, column)
-    return position, bool(missing)
+    def _assign_named(self) -> None:
+        for role in sorted(self.shape.roles, key=lambda role: role not in self.chosen):
+            wanted = self.chosen.get(role)
+            if wanted is None and (role in self.chosen or (role == "amount" and "rating" in self.position)):
+                continue
+            matches = [wanted - 1] if isinstance(wanted, int) else _matches(role, self.header or (), self.chosen)
+            free = [k for k in matches if k < self.width and k not in self.position.values()]
+            if len(free) > 1:
+                self.position[role] = free[0]
+                raise self._unsure(f"{len(free)} columns could be the {role}")
+            if free:
+                self.position[role] = free[0]
+            elif wanted is not None:
+                fix = suggest(wanted, self.header) if self.header and isinstance(wanted, str) else "Correct `columns`."
+                raise InputError(f"{self._saying(f'there is no column {wanted!r} left for the {role}')} {fix}")
 
+    def _assign_by_order(self, missing: list[str]) -> None:
+        spare, ids = self._spare(), [role for role in missing if role != "rating"]
+        if not self.header and self.width > _MOST_UNNAMED_COLUMNS:
+            raise self._unsure(f"{self.width} columns and no header")
+        if not self.header and self.width > len(self.shape.required) and self._counts_rows(0):
+            raise self._unsure("the first column counts the rows, so it may not be an id")
+        if self.header and ids and len(spare) > len(missing) and (self.position or len(spare) > _MOST_UNNAMED_COLUMNS):
+            raise self._unsure(f"cannot tell which column is the {ids[-1]}")
+        if len(spare) < len(ids):
+            raise InputError(f"{self._saying(f'no {ids[-1]} column')} Add it, or check `sep`.")
+        self.is_by_order = bool(ids)
+        self.position |= zip(ids, spare, strict=False)
+        if "rating" in missing:
+            self._assign_rating(spare[len(ids) :], are_ids_named=bool(self.header) and not ids)
 
-def _is_row_counter(sample: Sequence[Sequence[str]]) -> bool:
-    firsts = [row[0] for row in sample]
-    return len(firsts) >= 20 and firsts == [str(k) for k in range(len(firsts))]
+    def _assign_rating(self, spare: list[int], are_ids_named: bool) -> None:
+        candidates = [k for k in spare if self._holds_small_numbers(k)]
+        if candidates and (are_ids_named or candidates[0] != spare[0]):
+            raise self._unsure("cannot tell which column is the rating")
+        if candidates:
+            self.position["rating"], self.is_by_order = candidates[0], True
+            return
+        if not self.shape.may_be_unrated:
+            raise InputError(f"{self._saying('no rating column')} Add it, or check `sep`.")
+        is_plain = not spare and self.position.keys() == {"user", "item"}
+        only_times_follow = bool(self.header) or all(map(self._holds_times, spare))
+        has_fractions = any(number % 1 for number in self._numbers(self.position["item"])) and not self.header
+        if has_fractions or not (is_plain or (self.shape.expects_unrated and only_times_follow)):
+            problem = self._saying(
+                "no rating column: what is left holds times or text" if spare else "no rating column"
+            )
+            fix = {"columns": {**self.chosen, "rating": None}}
+            raise AmbiguousError(problem, "If these are interactions, for `task: ranking`", fix)
+
+    def _assign_optional(self, was_rating_stated: bool) -> None:
+        role, spare = self.shape.optional[0], self._spare()
+        if role in self.position or role in self.chosen or not spare:
+            return
+        if role != "timestamp":
+            if self.is_by_order:
+                self.position[role] = spare[0]
+        elif len(times := [k for k in spare if self._holds_times(k)]) == 1:
+            self.position[role] = times[0]
+        elif "rating" in self.position and not was_rating_stated:
+            if self._holds_small_numbers(spare[0]):
+                raise self._unsure(f"no header, and column {spare[0] + 1} could be the rating too")
+            self.position[role] = spare[0]  # so that the reason why it gives no times is told
+
+    def _spare(self) -> list[int]:
+        free = [k for k in range(self.width) if k not in self.position.values() and any(self._cells(k))]
+        return [k for k in free if not self.header or _plain(self.header[k]) not in ("", "index", "unnamed")]
+
+    def _cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.sample if column < len(row) and row[column]]
+
+    def _numbers(self, column: int) -> list[float]:
+        return [number for cell in self._cells(column) if (number := as_number(cell)) is not None]
+
+    def _holds_small_numbers(self, column: int) -> bool:
+        sizes = [abs(number) for number in self._numbers(column)]
+        return bool(sizes) and median(sizes) < SMALLEST_EPOCH / 10  # 20130227 is a date
+
+    def _holds_times(self, column: int) -> bool:
+        cells = self._cells(column)
+        are_numbers = len(self._numbers(column)) == len(cells)
+        return not self._holds_small_numbers(column) if are_numbers else all(map(_DATE.match, cells))
+
+    def _counts_rows(self, column: int) -> bool:
+        cells = self._cells(column)
+        return len(cells) >= 20 and cells == [str(k) for k in range(len(cells))]
+
+    def _saying(self, problem: str) -> str:
+        if self.header:
+            return f"{self.source}: {problem}. Columns found: {', '.join(map(repr, self.header[:40]))}."
+        return f"{self.source}: {problem}. The first row is: {', '.join(self.sample[0][:40])}."
+
+    def _unsure(self, problem: str) -> AmbiguousError:
+        """What was recognised stays, and the other roles get their likeliest columns."""
+        for role in self.shape.required:
+            if role not in self.position and role not in self.chosen and (found := self._likeliest(role)) is not None:
+                self.position[role] = found
+        if "timestamp" in self.shape.roles and not self.header:
+            self.position |= zip(["timestamp"], filter(self._holds_times, self._spare()), strict=False)
+        names = list(self.header or ())
+        columns: dict[str, str | int | None] = dict(self.chosen)
+        for role, k in self.position.items():
+            columns[role] = names[k] if names and names.count(names[k]) == 1 and names[k] else k + 1
+        otherwise = "Columns go by name, or by position from 1."
+        if self.shape.may_be_unrated:
+            columns.setdefault("rating", None)
+            otherwise += f" For interactions without ratings, `columns` has {as_yaml({'rating': None})}."
+        fix = {"columns": {role: columns[role] for role in self.shape.roles if role in columns}}
+        return AmbiguousError(self._saying(problem), "If this is right", fix, otherwise)
+
+    def _likeliest(self, role: str) -> int | None:
+        spare = [k for k in self._spare() if not self._counts_rows(k)]
+        if role == "rating":  # of numbers, the smallest that vary
+            varying = [k for k in spare if self._holds_small_numbers(k) and len(set(self._numbers(k))) > 1]
+            return min(varying, key=lambda k: max(map(abs, self._numbers(k))), default=None)
+        if not self.header:
+            return min(spare, default=None)
+
+        def unlikeliness(k: int) -> tuple[bool, ...]:
+            cells, name = self._cells(k), self.header[k].casefold() if self.header else ""
+            repeats = len(set(cells)) < len(cells) or self.shape is ONE_USERS_RATINGS
+            return not repeats, not name.endswith("id"), self._holds_times(k), len(self._numbers(k)) == len(cells)
+
+        return min(spare, key=unlikeliness, default=None)

@@ -2,64 +2,77 @@
 
 import codecs
 import gzip
+import io
+import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 import pandas as pd
 
 from recexp.core.errors import InputError, import_extra
+from recexp.data.read.json_lines import JsonLines
 
 MAX_BYTES = 4 << 30
+MAX_JSON_BYTES = 32 << 30  # it is streamed, and mostly the text of reviews
 _SMALL_BYTES = 1 << 27
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?(.{0,200}\n){0,3}?\s*(\[\s*)?\{\s*[\"']")
 
 
-def open_table(path: Path, encoding: str, member: str | None) -> bytes | pd.DataFrame:
-    """A frame for Parquet; for everything else, delimited text in UTF-8."""
-    suffix = path.suffix.lower()
+def open_table(path: Path, encoding: str, member: str | None) -> bytes | JsonLines | pd.DataFrame:
+    """A frame for Parquet, and bytes for delimited text, in UTF-8."""
     if not path.exists() or path.is_dir():
         raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}. Check the path.")
-    if suffix in (".parquet", ".pq", ".xlsx"):
+    if path.suffix.lower() in (".parquet", ".pq", ".xlsx"):
         return _open_binary_table(path, member)
+    with _unpacked(path, member) as stream:
+        raw = stream.read(_SMALL_BYTES)
+        if len(raw) == _SMALL_BYTES and stream.seekable():
+            is_streamed = bool(_JSON_START.match(raw)) and encoding == "utf-8"
+            # A packed file's stated size cannot be trusted, so it is measured before any more of it is kept.
+            limit = MAX_JSON_BYTES if is_streamed else MAX_BYTES
+            stream.seek(limit)
+            _check_size(path, limit + len(stream.read(1)), limit)
+            if is_streamed:
+                return JsonLines(str(path), partial(_unpacked, path, member))
+            stream.seek(len(raw))
+        raw += stream.read()
+    _check_size(path, len(raw), MAX_BYTES)
+    data = _to_utf8(path, raw, encoding)
+    return JsonLines(str(path), partial(io.BytesIO, data)) if _JSON_START.match(data) else data
+
+
+@contextmanager
+def _unpacked(path: Path, member: str | None) -> Iterator[IO[bytes]]:
     try:
-        if suffix == ".zip":
+        if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
-                names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-                info = archive.getinfo(_pick(path, names, member))
-                _check_size(path, info.file_size)
-                raw = archive.read(info)
-        elif suffix == ".gz":
-            raw = _gunzipped(path)
+                names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+                with archive.open(_pick(path, names, member)) as stream:
+                    yield stream
         else:
-            _check_size(path, path.stat().st_size)
-            raw = path.read_bytes()
+            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+            with opener(path, "rb") as stream:
+                yield stream
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: cannot be read: {error}. Check the file, or get a fresh copy.") from error
-    return _to_utf8(path, raw, encoding)
-
-
-def _gunzipped(path: Path) -> bytes:
-    """Its stated size cannot be trusted, so a large one is measured before any of it is kept."""
-    with gzip.open(path) as stream:
-        if len(raw := stream.read(_SMALL_BYTES)) == _SMALL_BYTES:
-            _check_size(path, stream.seek(MAX_BYTES + 1))
-            stream.seek(0)
-            raw = stream.read()
-    _check_size(path, len(raw))
-    return raw
 
 
 def _to_utf8(path: Path, raw: bytes, encoding: str) -> bytes:
     fix = "Save the file as UTF-8, or set `encoding`, such as cp1252 or utf-16."
     try:
-        text = raw.decode(encoding)
-        data = (raw if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
+        data = raw if encoding == "utf-8" and raw.isascii() else raw.decode(encoding).encode()
+        data = data.removeprefix(codecs.BOM_UTF8)
     except LookupError as error:
         raise InputError(f"{path}: there is no encoding {encoding!r}. {fix}") from error
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not {encoding} text. {fix}") from error
-    if (at := data.find(b"\0")) >= 0:  # pandas would silently end the field there
+    if (at := data.find(b"\0")) >= 0:  # as UTF-16 has
         line = data.count(b"\n", 0, at) + 1
         raise InputError(f"{path}, line {line}: holds a NUL character. Remove it. {fix}")
     return data
@@ -67,8 +80,9 @@ def _to_utf8(path: Path, raw: bytes, encoding: str) -> bytes:
 
 def _open_binary_table(path: Path, sheet: str | None) -> bytes | pd.DataFrame:
     is_workbook = path.suffix.lower() == ".xlsx"
-    import_extra(*(("openpyxl", "xlsx") if is_workbook else ("pyarrow", "parquet")), f"Reading {path.name}")
-    _check_size(path, path.stat().st_size)
+    if is_workbook:
+        import_extra("openpyxl", "xlsx", f"Reading {path.name}")
+    _check_size(path, path.stat().st_size, MAX_BYTES)
     try:
         if not is_workbook:
             return pd.read_parquet(path)
@@ -86,6 +100,6 @@ def _pick(path: Path, names: list[str], member: str | None) -> str:
     raise InputError(f"{path}: set `member` to the one that has the table: {', '.join(names[:20])}.")
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GiB. Use a sample of it.")
+def _check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 30} GiB. Use a sample of it.")

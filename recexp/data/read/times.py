@@ -3,15 +3,21 @@
 import re
 import warnings
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from recexp.data.read.columns import SMALLEST_EPOCH
+
 _LARGEST_EPOCH_SECONDS = 1e11
+_YEAR_2200 = 7.3e9
 _NUMERIC_DATE = re.compile(r"\d{1,2}([./-])\d{1,2}\1(\d{4}|\d{2})(?!\d)")
 _NUMBER = re.compile(r"[\d.,]+([eE]\+?\d+)?")
 _GROUPED = re.compile(r"\d{1,3}([,.'\s]\d{3}){2,}")  # 1,600,000,000
+_EMPTY = "the time is empty. Fill it in or remove the row"
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -21,40 +27,49 @@ class NotTimesError(Exception):
         self.row = row
 
 
-def parse_times(column: pd.Series, date_format: str | None = None) -> np.ndarray:
+class Times(NamedTuple):
+    values: np.ndarray
+    are_dates: bool = True  # otherwise they are years, serial numbers or positions, and give an order only
+
+
+def parse_times(column: pd.Series, date_format: str | None = None) -> Times:
     if column.isna().any():
-        raise NotTimesError(int(column.isna().argmax()), "the time is empty. Fill it in or remove the row")
+        raise NotTimesError(int(column.isna().argmax()), _EMPTY)
     if column.dtype.kind == "M":
-        return _seconds(pd.to_datetime(column, utc=True))
+        return Times(_seconds(pd.to_datetime(column, utc=True)))
     if column.dtype.kind in "iuf" and not date_format:
         return _from_numbers(column.to_numpy(np.float64))
     codes, distinct = pd.factorize(column)
-    texts = pd.Series(distinct).astype(str).str.strip()
+    texts = pd.Series(
+        [str(int(each) if isinstance(each, float) and each % 1 == 0 else each) for each in distinct.tolist()]
+    )
+    texts = texts.str.strip()
+    if not date_format or not date_format.endswith(("%Z", "UTC", "GMT")):
+        texts = texts.str.replace(r" (UTC|GMT)$", "", regex=True)
+
+    def refuse(text: int, reason: str) -> NotTimesError:
+        return NotTimesError(int((codes == text).argmax()), f"{texts[text]!r} {reason}" if texts[text] else _EMPTY)
+
     is_number = _NUMBER.fullmatch(texts[0]) or _GROUPED.fullmatch(texts[0])
     if not date_format and is_number and not _NUMERIC_DATE.match(texts[0]):
-        digits = (
-            texts.str.replace(r"\D", "", regex=True) if _GROUPED.fullmatch(texts[0]) else texts.str.replace(",", ".")
-        )
-        readings = [pd.to_numeric(digits, errors="coerce").to_numpy(np.float64)]
-        if np.isfinite(readings[0]).all():
-            return _from_numbers(readings[0][codes])
+        is_grouped = _GROUPED.fullmatch(texts[0])
+        digits = texts.str.replace(r"\D", "", regex=True) if is_grouped else texts.str.replace(",", ".")
+        readings = {"": pd.to_numeric(digits, errors="coerce").to_numpy(np.float64)}
+        if np.isfinite(readings[""]).all():
+            return _from_numbers(readings[""][codes])
     else:
-        readings = [_read(texts, formats) for formats in _candidate_formats(texts[0], date_format)]
-    complete = [seconds for seconds in readings if np.isfinite(seconds).all()]
+        readings = {formats[0]: _read(texts, formats) for formats in _candidate_formats(texts[0], date_format)}
+    complete = {form: seconds for form, seconds in readings.items() if np.isfinite(seconds).all()}
     if not complete:
-        bad = max(int(np.isfinite(seconds).argmin()) for seconds in readings)
-        reason = f"{texts[bad]!r} is not a time. Correct it, or set `date_format`, such as '%d/%m/%Y'"
-        raise NotTimesError(int((codes == bad).argmax()), reason)
-    if (differs := complete[0] != complete[-1]).any():
-        bad = int(differs.argmax())
-        day_first, month_first = (formats[0] for formats in _candidate_formats(texts[0], None))
-        clock = " (and the time of day, such as %H:%M)" if ":" in texts[bad] else ""
-        reason = (
-            f"{texts[bad]!r} is ambiguous: the day or the month may come first. "
-            f"Set `date_format` to '{day_first}' or '{month_first}'{clock}"
-        )
-        raise NotTimesError(int((codes == bad).argmax()), reason)
-    return complete[0][codes]
+        furthest = max(int(np.isfinite(seconds).argmin()) for seconds in readings.values())
+        raise refuse(furthest, "is not a time. Correct it, or set `date_format`, such as '%d/%m/%Y'")
+    first, *others = complete.values()
+    if others and (differs := (first != np.array(others)).any(axis=0)).any():
+        # Ratings are rarely spread over more time than they need be.
+        likeliest_first = sorted(complete, key=lambda form: np.ptp(complete[form]))
+        keys = " or ".join(f"`date_format: '{form}'`" for form in likeliest_first)
+        raise refuse(int(differs.argmax()), f"is ambiguous: day, month and year may be in another order. Set {keys}")
+    return Times(first[codes])
 
 
 def format_time(seconds: float) -> str:
@@ -64,10 +79,12 @@ def format_time(seconds: float) -> str:
 def _candidate_formats(example: str, date_format: str | None) -> list[list[str]]:
     """Each way to read the column: the formats that its rows may have under that reading."""
     if date_format:
-        return [[date_format]]
+        return [[date_format + clock for clock in _CLOCKS]]
     if match := _NUMERIC_DATE.match(example):
         year = "%Y" if len(match[2]) == 4 else "%y"
-        orders = (("%d", "%m", year), ("%m", "%d", year))
+        orders = [("%d", "%m", year), ("%m", "%d", year)]
+        if year == "%y" and example[:2].isdigit():
+            orders.append((year, "%m", "%d"))
         return [[match[1].join(order) + clock for clock in _CLOCKS] for order in orders]
     if re.match(r"\d{4}\D\d", example):
         return [["ISO8601"]]
@@ -98,19 +115,20 @@ def _seconds(dates: pd.Series) -> np.ndarray:
     return (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(np.float64)
 
 
-def _from_numbers(numbers: np.ndarray) -> np.ndarray:
+def _from_numbers(given: np.ndarray) -> Times:
+    numbers = given
     low, high = numbers.min(), numbers.max()
     if not np.isfinite(low + high):
         raise NotTimesError(int(np.isfinite(numbers).argmin()), "the time is infinite. Correct it")
-    for digits, form in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
+    for digits, form in _COMPACT.items():
         if 19 * 10 ** (digits - 2) <= low and high < 21 * 10 ** (digits - 2):
             codes, distinct = pd.factorize(numbers.astype(np.int64))
             seconds = _read(pd.Series(distinct).astype(str), [form])
             if np.isfinite(seconds).all():
-                return seconds[codes]
+                return Times(seconds[codes])
     while high > _LARGEST_EPOCH_SECONDS:  # milli-, micro- or nanoseconds
         if 1e8 < low < _LARGEST_EPOCH_SECONDS / 10:
             reason = "this time is in a smaller unit than others. Use one unit throughout"
             raise NotTimesError(int(numbers.argmax()), reason)
         numbers, low, high = numbers / 1000, low / 1000, high / 1000
-    return numbers
+    return Times(numbers) if SMALLEST_EPOCH <= high < _YEAR_2200 else Times(given, are_dates=False)

@@ -33,8 +33,8 @@ def make_steps(
 def visiting_order(ratings: Ratings, seed: int, by_time: bool) -> np.ndarray:
     """One seeded shuffle, or time order with ties shuffled."""
     order = np.random.default_rng(seed).permutation(len(ratings))
-    if by_time and ratings.time is not None:
-        return order[np.argsort(ratings.time[order], kind="stable")]
+    if by_time and ratings.order is not None:
+        return order[np.argsort(ratings.order[order], kind="stable")]
     if ratings.n_users > _MANY_USERS:  # a few thousand users at a time, whose factors then stay in the cache
         return order[stable_order(ratings.user[order] % (ratings.n_users // _USERS_AT_A_TIME))]
     return order

@@ -1,0 +1,85 @@
+"""JSON Lines, as Amazon's and Yelp's reviews come. The text of the reviews is never held in memory."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import islice
+from statistics import mode
+from typing import IO, Any
+
+import pyarrow as pa
+from pyarrow import json as arrow_json
+
+from recexp.core.errors import InputError
+from recexp.data.read.columns import NUMERIC_ROLES
+
+_SAMPLE_LINES = 100
+_LONGEST_LINE = 1 << 24
+
+
+@dataclass(frozen=True)
+class JsonLines:
+    source: str
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+
+    def sample(self) -> tuple[list[str], list[list[str]]]:
+        """The keys that hold plain values, and the opening records as rows of text."""
+        records = [record for _, record in islice(self._records(), _SAMPLE_LINES)]
+        keys = {key: None for record in records for key, value in record.items() if not isinstance(value, dict | list)}
+        return list(keys), [["" if record.get(key) is None else str(record[key]) for key in keys] for record in records]
+
+    def read(self, keys: Mapping[str, str]) -> dict[str, pa.ChunkedArray]:
+        """By role. Each key must have one type throughout."""
+        types = {key: self._type_of(key, role) for role, key in keys.items()}
+        parsing = arrow_json.ParseOptions(explicit_schema=pa.schema(types.items()), unexpected_field_behavior="ignore")
+        try:
+            with self.open() as stream:
+                table = arrow_json.read_json(stream, arrow_json.ReadOptions(block_size=_LONGEST_LINE), parsing)
+            table.validate(full=True)
+        except pa.ArrowInvalid as error:
+            self._refuse_other_types(types)
+            raise InputError(f"{self.source}: cannot be read as JSON Lines: {error}") from error
+        return {role: table[key] for role, key in keys.items()}
+
+    def line_of(self, row: int) -> int:
+        return next(islice(self._records(), row, None))[0]
+
+    def _type_of(self, key: str, role: str) -> pa.DataType:
+        values = (record.get(key) for _, record in islice(self._records(), _SAMPLE_LINES))
+        usual = mode([type(value).__name__ for value in values if value is not None] or ["str"])
+        if usual == "str":
+            return pa.string()
+        return pa.float64() if role in NUMERIC_ROLES or usual == "float" else pa.int64()
+
+    def _refuse_other_types(self, types: Mapping[str, pa.DataType]) -> None:
+        kinds = {
+            pa.string(): ("text", str),
+            pa.float64(): ("a number", int, float),
+            pa.int64(): ("a whole number", int),
+        }
+        for line, record in self._records():
+            for key, kind in types.items():
+                words, *allowed = kinds[kind]
+                if record.get(key) is not None and type(record[key]) not in allowed:
+                    raise InputError(
+                        f"{self.source}, line {line}: {key!r} is {json.dumps(record[key])[:40]}, where {words} is "
+                        "expected. Write it the same way on every line."
+                    )
+
+    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Slow: for samples and for finding faults."""
+        with self.open() as stream:
+            for number, line in enumerate(iter(lambda: stream.readline(_LONGEST_LINE), b""), 1):
+                try:
+                    if line.strip():
+                        yield number, {**json.loads(line, parse_constant=int)}  # NaN is no JSON
+                except UnicodeDecodeError as error:
+                    raise InputError(
+                        f"{self.source}, line {number}: not UTF-8 text. Save the file as UTF-8."
+                    ) from error
+                except (ValueError, TypeError, RecursionError) as error:
+                    raise InputError(
+                        f"{self.source}, line {number}: not one JSON object. Write one object on each line, with "
+                        "double quotes, null for what is missing, and no brackets or commas around it."
+                    ) from error
