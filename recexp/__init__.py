@@ -1,4 +1,4 @@
-"""Rating-prediction experiments. The names below load on first use, which keeps the CLI quick to start."""
+"""Recommender experiments. The names below load on first use, which keeps the CLI quick to start."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,12 +8,14 @@ from recexp.core.errors import DivergedError, InputError
 if TYPE_CHECKING:
     from recexp.api import algorithm, compare, load_model, load_ratings, run, save_model
     from recexp.data.ratings import Pairs, Ratings
+    from recexp.models.base import Recommender
     from recexp.models.rating import Model, Params
 
 __version__ = "0.1.0"
-__all__ = ["DivergedError", "InputError", "Model", "Pairs", "Params", "Ratings"]
+__all__ = ["DivergedError", "InputError", "Model", "Pairs", "Params", "Ratings", "Recommender"]
 __all__ += ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model"]
 _HOMES = {"Model": "models.rating", "Params": "models.rating", "Pairs": "data.ratings", "Ratings": "data.ratings"}
+_HOMES["Recommender"] = "models.base"
 
 
 def __getattr__(name: str) -> Any:

@@ -10,9 +10,9 @@ import pandas as pd
 from recexp.data.cleaning import CleanOptions
 from recexp.data.dataset import DatasetSpec, dataset_keys, load_dataset, read_dataset
 from recexp.data.ratings import Ratings
+from recexp.evaluation.rating import RatingTask
 from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_spec
-from recexp.models.rating import Model
 from recexp.models.registry import find_algorithm
 from recexp.models.saved import load_model, save_model
 from recexp.report.comparison import Question, compare_experiments
@@ -36,9 +36,13 @@ def load_ratings(source: pd.DataFrame | str | Path, **options: Any) -> Ratings:
     return replace(data.whole, notes=tuple(data.notes))
 
 
-def algorithm(name: str, **params: Any) -> Model:
-    """An unfitted model. Besides its parameters, it takes `seed` and `clip`."""
-    return find_algorithm(name).model(**params)
+def algorithm(name: str, **params: Any) -> Any:
+    """An unfitted model. Besides its parameters, it takes `seed`, `clip` and `relevant`."""
+    kind = find_algorithm(name).model
+    relevant = None if "relevant" in kind.Params.model_fields else params.pop("relevant", None)
+    model = kind(**params)
+    model.purpose = RatingTask(relevant=relevant)
+    return model
 
 
 def run(
@@ -59,11 +63,16 @@ def run(
 
 
 def compare(
-    *paths: str | Path, metric: str | None = None, every_configuration: bool = False, against: str | None = None
+    *paths: str | Path,
+    metric: str | None = None,
+    every_configuration: bool = False,
+    against: str | None = None,
+    cutoff: int | None = None,
+    relevant: float | None = None,
 ) -> pd.DataFrame:
     """The table of `recexp compare --format csv`. The audit's findings are in its `attrs["audit"]`."""
     comparisons = compare_experiments(
-        find_experiments(map(Path, paths)), Question(metric, every_configuration, against)
+        find_experiments(map(Path, paths)), Question(metric, every_configuration, against, cutoff, relevant)
     )
     frame = pd.concat([comparison.frame() for comparison in comparisons], ignore_index=True)
     frame.attrs["audit"] = [finding for comparison in comparisons for finding in comparison.findings]

@@ -4,6 +4,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from recexp.cli import console
 from recexp.core.text import as_typed
+from recexp.models.rating import Model
 from recexp.models.registry import BUILT_IN, find_algorithm
 
 
@@ -13,18 +14,24 @@ def algorithms(name: str | None) -> None:
         for model in (find_algorithm(each).model for each in BUILT_IN):
             fields = model.Params.model_fields
             defaults = " ".join(f"{key}={fields[key].default}" for key in model.size_parameters)
-            lines.append((model.name, defaults, _summary(model)))
-        console.print_grid(("Algorithm", "Defaults", "What it is"), lines)
+            lines.append((model.name, _tasks(model), defaults, _summary(model)))
+        console.print_grid(("Algorithm", "Task", "Defaults", "What it is"), lines)
         console.note("`recexp algorithms NAME` lists an algorithm's parameters.")
         return
     model = find_algorithm(name).model
     console.print_grid(None, [(model.name, _summary(model))])
     console.output.print()
-    lines = []
+    parameters = []
     for key, field in model.Params.model_fields.items():
         choices = f"{' | '.join(get_args(field.annotation))}; " if get_origin(field.annotation) is Literal else ""
-        lines.append((key, as_typed(field.default), choices + (field.description or "")))
-    console.print_grid(("Parameter", "Default", "Meaning"), lines)
+        parameters.append((key, as_typed(field.default), choices + (field.description or "")))
+    console.print_grid(("Parameter", "Default", "Meaning"), parameters)
+
+
+def _tasks(model: Any) -> str:
+    if not issubclass(model, Model):
+        return "ranking"
+    return "rating" if model.has_members else "both"
 
 
 def _summary(model: Any) -> str:

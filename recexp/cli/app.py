@@ -14,7 +14,7 @@ from recexp import __version__
 from recexp.core.errors import DivergedError, InputError, ModelError, RunStoppedError
 
 app = typer.Typer(
-    help="Run rating-prediction experiments from a YAML spec, and compare their results.",
+    help="Run recommender experiments from a YAML spec, and compare their results.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -91,7 +91,9 @@ def compare(
     every: Annotated[bool, Option("--all", help="Show every configuration.")] = False,
     against: Annotated[str | None, Option(metavar="LABEL", help="Test against this row, not the best.")] = None,
     slices: Annotated[bool, Option("--slices", help="Add the error on cold, rare and heavy users and items.")] = False,
-    cutoff: Annotated[int | None, Option(metavar="N", help="The length of the lists. [default: 10]")] = None,
+    cutoff: Annotated[
+        int | None, Option(metavar="N", help="The length of the lists. [default: the spec's, 10]")
+    ] = None,
     relevant: Annotated[
         float | None, Option(metavar="RATING", help="The least relevant rating. [default: 3/4 up the scale]")
     ] = None,
@@ -119,13 +121,14 @@ def inspect(
 def init(
     ratings_file: Annotated[Path, Argument(metavar="RATINGS_FILE")],
     out: Annotated[Path | None, Option(metavar="SPEC.yaml", help="[default: the file's name, with .yaml]")] = None,
+    task: Annotated[Literal["rating", "ranking"] | None, Option(help="[default: rating, if there are ratings]")] = None,
     force: Force = False,
     changes: ReadChanges = None,
 ) -> None:
     """Write a commented spec for a ratings file."""
     from recexp.cli.init import init
 
-    init(ratings_file, out, changes, force)
+    init(ratings_file, out, task, changes, force)
 
 
 @app.command()
@@ -185,8 +188,9 @@ def recommend(
     user: Annotated[list[str] | None, Option(metavar="ID", help="Repeat it for several. [default: all users]")] = None,
     ratings: Annotated[Path | None, Option(metavar="FILE", help="One user's new items and ratings.")] = None,
     top: Annotated[int, Option(metavar="N", help="Items per user.")] = 10,
+    by: Annotated[Literal["liked", "rating"] | None, Option(help="A rating model's order. [default: liked]")] = None,
     min_ratings: Annotated[
-        int | None, Option(metavar="N", help="Skip items with fewer. [default: 5 to 20, by the data]")
+        int | None, Option(metavar="N", help="Skip items with fewer. [default: 5 to 20 with --by rating, else 1]")
     ] = None,
     out: OutFile = None,
     plugin: Plugin = None,
@@ -196,7 +200,7 @@ def recommend(
     """Recommend unrated items with a saved model."""
     from recexp.cli.recommend import recommend
 
-    recommend(model, user, ratings, top, min_ratings, out, plugin, changes, force)
+    recommend(model, user, ratings, top, by, min_ratings, out, plugin, changes, force)
 
 
 @app.command()

@@ -23,4 +23,4 @@ def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int |
     if winner.validation_score is not None:
         words.append(f"validation {spec.select_by.title} {winner.validation_score:.4f}")
     details = f" ({', '.join(words)})" if words else ""
-    console.say(f"Saved {winner.label}{details}, trained on all {len(model.train):,} ratings, to {path}")
+    console.say(f"Saved {winner.label}{details}, trained on all {model.train.summary.split(', ')[0]}, to {path}")

@@ -8,34 +8,50 @@ from typing import Any
 
 from recexp.cli import console
 from recexp.cli.settings import dataset_from, dataset_settings
+from recexp.core.errors import InputError
 from recexp.core.outputs import Output
 from recexp.core.text import visible
 from recexp.data.dataset import Dataset
+from recexp.data.ratings import Ratings
+from recexp.evaluation.ranking import RankingTask
+from recexp.models.ranking.liking import is_quick_for_ease
 
 _FOLDS = 5
 _ONE_FOLD_FROM = 2_000_000
 _NAME_ENDINGS = (".gz", ".zip")
+_RATING_PART = """\
+select_by: mae  # or rmse
+
+# A list is a sweep. `recexp algorithms` shows every algorithm, and `recexp algorithms KNN` its parameters.
+algorithms:
+  - name: Baseline
+  - {name: KNN, similarity: pearson_baseline, center: baseline, N: [10, 30, 100]}
+  - {name: BiasedMF, reg: [0.04, 0.08, 0.16], epochs: 100}
+  - name: BayesMF
+"""
 
 
-def init(ratings_file: Path, out: Path | None, changes: list[str] | None, force: bool) -> None:
+def init(ratings_file: Path, out: Path | None, task: str | None, changes: list[str] | None, force: bool) -> None:
     inner = ratings_file.with_suffix("") if ratings_file.suffix.lower() in _NAME_ENDINGS else ratings_file
     out = out or Path(f"{inner.stem}.yaml")
     output = Output(out, f"the first spec for {ratings_file}", force, [ratings_file])
     settings = dataset_settings(changes)
-    data = dataset_from(os.path.join(os.curdir, ratings_file), settings)  # noqa: PTH118 (never a dataset's name)
+    data = dataset_from(os.path.join(os.curdir, ratings_file), settings, task != "rating")  # noqa: PTH118 (never a dataset's name)
+    if task == "rating" and not data.ratings.has_ratings:
+        raise InputError(f"{ratings_file} has no ratings to predict. Use --task ranking.")
     for note in data.notes:
         console.note(note)
     for key, path in {"path": ratings_file, "test_path": settings.pop("test_path", None)}.items():
         if path:
             settings[key] = Path(os.path.relpath(Path(path).resolve(), out.resolve().parent)).as_posix()
-    output.write(_spec_text(data, settings).encode())
+    output.write(_spec_text(data, settings, task == "ranking" or not data.ratings.has_ratings).encode())
     console.say(f"Wrote {out}. Next: recexp run {shlex.quote(str(out))}")
 
 
-def _spec_text(data: Dataset, settings: dict[str, Any]) -> str:
+def _spec_text(data: Dataset, settings: dict[str, Any], is_ranking: bool) -> str:
     ratings = data.ratings
     given = "".join(f"  {key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
-    if "scale" not in settings:
+    if "scale" not in settings and ratings.has_ratings:
         given += f"  # scale: [{ratings.scale[0]:g}, {ratings.scale[1]:g}]  # as found; set it to catch strays\n"
     if data.n_given_train:
         split = "method: given"
@@ -56,12 +72,25 @@ split:
   {split}
   validation: 0.1  # this share of the training rows picks parameters and epochs
 
-select_by: mae  # or rmse
+{_ranking_part(ratings) if is_ranking else _RATING_PART}"""
 
-# A list is a sweep. `recexp algorithms` shows every algorithm, and `recexp algorithms KNN` its parameters.
+
+def _ranking_part(ratings: Ratings) -> str:
+    relevant = RankingTask().least_relevant(ratings.scale)
+    has_ratings = len(ratings.levels) > 1
+    hits = f"# relevant: {relevant:g}  # the least rating that makes a held-out item a hit\n" * has_ratings
+    return (
+        f"""\
+task: ranking
+cutoff: 10
+{hits}select_by: ndcg  # or recall, precision, map, mrr or hit_rate
+
+# A list is a sweep. `recexp algorithms` shows every algorithm, and `recexp algorithms EASE` its parameters.
 algorithms:
-  - name: Baseline
-  - {{name: KNN, similarity: pearson_baseline, center: baseline, N: [10, 30, 100]}}
-  - {{name: BiasedMF, reg: [0.04, 0.08, 0.16], epochs: 100}}
-  - name: BayesMF
+  - name: Popular
+  - {{name: RP3beta, beta: [0.2, 0.5]}}
+  - name: iALS
 """
+        + "  - {name: EASE, user_power: [0, 0.3]}\n" * is_quick_for_ease(ratings)
+        + "  - name: Liked\n" * has_ratings
+    )

@@ -6,6 +6,7 @@ import pandas as pd
 
 from recexp.cli import console
 from recexp.cli.settings import nested, pointing_to_set
+from recexp.core.errors import InputError
 from recexp.core.exports import write_table
 from recexp.core.outputs import Output
 from recexp.data.read.columns import PAIRS
@@ -34,6 +35,8 @@ def predict(
     console.announce_compiling()
     output = Output(out, "a file of predictions", force, (model_file, pairs_file)) if out else None
     model, options = load_model(model_file, plugin), ReadOptions.check(nested(changes))
+    if not (rater := model.rating_model):
+        raise InputError(f"{model_file}: {model.name} makes lists, and predicts no ratings. Use `recexp recommend`.")
     with pointing_to_set():
         table = read_table(pairs_file, PAIRS, options)
     found = table.times()[0] if model.train.time is not None else None
@@ -41,7 +44,7 @@ def predict(
     for note in table.notes:
         console.note(note)
     with blaming(type(model)):
-        frame = model.predict(
+        frame = rater.predict(
             _as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval
         )
     write_table([frame], output, console.note)

@@ -9,9 +9,11 @@ from recexp.cli.settings import nested, pointing_to_set
 from recexp.core.errors import InputError
 from recexp.core.exports import write_table
 from recexp.core.outputs import Output
-from recexp.data.read.columns import ONE_USERS_RATINGS
+from recexp.data.read.columns import ONE_USERS_ITEMS, ONE_USERS_RATINGS
 from recexp.data.read.options import ReadOptions
 from recexp.data.read.reader import read_table
+from recexp.models.base import Recommender
+from recexp.models.rating import Model
 from recexp.models.registry import blaming
 from recexp.models.saved import load_model
 
@@ -21,6 +23,7 @@ def recommend(
     users: list[str] | None,
     ratings_file: Path | None,
     top: int,
+    by: str | None,
     min_ratings: int | None,
     out: Path | None,
     plugin: str | None,
@@ -30,16 +33,25 @@ def recommend(
     console.announce_compiling()
     output = Output(out, "a file of recommendations", force, (model_file, ratings_file)) if out else None
     model = load_model(model_file, plugin)
+    if by and not isinstance(model, Model):
+        raise InputError(f"--by is for rating models, and {model.name} has one order only. Leave it out.")
     rated = None
     if ratings_file:
         with pointing_to_set():
-            name, rated = _new_user(ratings_file, ReadOptions.check(nested(changes)), model.train.scale)
+            name, rated = _new_user(ratings_file, ReadOptions.check(nested(changes)), model)
         users = users or name
     with blaming(type(model)):
-        frame = model.recommend(users, top, ratings=rated, min_ratings=min_ratings)
+        frame = model.recommend(users, top, ratings=rated, min_ratings=min_ratings, **({"by": by} if by else {}))
     write_table([frame], output, console.note)
+    if frame.attrs.get("by") == "liked":
+        console.note(
+            f"ranked by the chance that the user takes an item × the chance of a rating of {model.least_relevant:g} or "
+            "more; --by rating gives the order of the predictions alone"
+        )
     if count := frame.attrs["unknown_users"]:
-        console.note(f"{count:,} unknown user(s) got the fallback: the items with the highest bias")
+        by_bias = frame.attrs.get("by") == "rating" and model.purpose.needs_ratings
+        items = "the items with the highest bias" if by_bias else "the most popular items"
+        console.note(f"{count:,} unknown user(s) got the fallback: {items}")
     if count := frame.attrs["unknown_items"]:
         console.note(f"{count:,} rated item(s) that the model does not know were left out")
     if count := frame.attrs["earlier_ratings"]:
@@ -48,15 +60,15 @@ def recommend(
         console.note(f"items with under {frame.attrs['min_ratings']} ratings are not recommended; see --min-ratings")
 
 
-def _new_user(
-    path: Path, options: ReadOptions, scale: tuple[float, float]
-) -> tuple[list[str] | None, dict[str, float]]:
-    """The user's id, if the file has one, and their ratings."""
-    table = read_table(path, ONE_USERS_RATINGS, options)
+def _new_user(path: Path, options: ReadOptions, model: Recommender) -> tuple[list[str] | None, dict[str, float]]:
+    """The user's id, if the file has one, and their ratings. Items without ratings count as liked."""
+    table = read_table(path, ONE_USERS_RATINGS if model.needs_ratings else ONE_USERS_ITEMS, options)
     name = table.ids("user")[1].tolist() if "user" in table.columns else None
     if name and len(name) > 1:
         raise InputError(f"{path}: holds {len(name):,} users. Give one user's ratings.")
-    values, (item, item_ids) = table.numbers("rating"), table.ids("item")
+    (item, item_ids), scale = table.ids("item"), model.train.scale
+    has_ratings = "rating" in table.columns and model.train.has_ratings
+    values = table.numbers("rating") if has_ratings else np.full(len(item), scale[1])
     if (outside := (values < scale[0]) | (values > scale[1])).any():
         row = int(outside.argmax())
         raise table.refuse(

@@ -37,6 +37,21 @@ def group_rows(keys: np.ndarray, others: np.ndarray, n_groups: int) -> Groups:
     return Groups(start, others.take(row), row)
 
 
+class Members(NamedTuple):
+    """Group g has `other[start[g]:start[g + 1]]`, ascending, so the order of a file has no say."""
+
+    start: np.ndarray
+    other: np.ndarray
+
+
+def members_of(keys: np.ndarray, others: np.ndarray, n_groups: int) -> Members:
+    packed = keys.astype(np.int64)
+    packed <<= 32
+    packed |= others
+    packed.sort()
+    return Members(np.searchsorted(packed, np.arange(n_groups + 1, dtype=np.int64) << 32), packed.astype(np.int32))
+
+
 def canonical_ids(texts: Iterable[str]) -> list[str]:
     """What makes two spellings one id: spaces around it and the way an accent is stored do not count."""
     return list(map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts)))
@@ -157,6 +172,14 @@ class Ratings:
     @cached_property
     def by_item(self) -> Groups:
         return group_rows(self.item, self.user, self.n_items)
+
+    @cached_property
+    def items_of(self) -> Members:
+        return members_of(self.user, self.item, self.n_users)
+
+    @cached_property
+    def users_of(self) -> Members:
+        return members_of(self.item, self.user, self.n_items)
 
     def take(self, rows: np.ndarray) -> "Ratings":
         """These rows alone, knowing nothing of the users and items that only other rows have."""

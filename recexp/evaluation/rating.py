@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recexp.core.layout import singles
-from recexp.evaluation.task import HeldOut, Metric, Stage, Task
+from recexp.evaluation.task import HeldOut, Metric, Stage, Task, shares
 
 
 class Predicted(NamedTuple):
@@ -62,27 +62,22 @@ def _concordant_pairs(rows: Predicted) -> np.ndarray:
     return sums
 
 
-def _share(reached: np.ndarray, possible: np.ndarray) -> np.ndarray:
-    """Each user for whom anything is possible counts once."""
-    return np.array([np.divide(reached, possible, out=np.zeros(len(reached)), where=possible > 0), possible > 0])
-
-
 def _hits(rows: Predicted) -> np.ndarray:
     return rows.sum((rows.rating >= rows.least_relevant) * rows.exposure(rows.prediction))
 
 
 def _precision(rows: Predicted) -> np.ndarray:
-    return _share(_hits(rows), np.minimum(rows.sum(), rows.cutoff))
+    return shares(_hits(rows), np.minimum(rows.sum(), rows.cutoff))
 
 
 def _recall(rows: Predicted) -> np.ndarray:
-    return _share(_hits(rows), rows.sum(rows.rating >= rows.least_relevant))
+    return shares(_hits(rows), rows.sum(rows.rating >= rows.least_relevant))
 
 
 def _ndcg(rows: Predicted) -> np.ndarray:
     gain = rows.rating - min(rows.scale[0], rows.rating.min())
     reached, possible = (rows.sum(gain * rows.exposure(by, discounted=True)) for by in (rows.prediction, rows.rating))
-    return _share(reached, possible)
+    return shares(reached, possible)
 
 
 def _among_test_items(name: str, title: str, per_user: Any, note: str = "") -> Metric:
@@ -116,7 +111,7 @@ class RatingTask(Task):
         _among_test_items("ndcg", "nDCG", _ndcg),
     )
 
-    def ask(self, model: Any, stage: Stage) -> np.ndarray:
+    def ask(self, model: Any, stage: Stage, is_test: bool = True) -> np.ndarray:
         return model.predict_pairs(stage.asked).astype(np.float32)
 
     def is_answer(self, stored: Any, rows: int, users: int, n_items: int) -> bool:

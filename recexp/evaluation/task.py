@@ -21,6 +21,8 @@ class Metric:
     is_root: bool = False
     is_stored: bool = False  # as a column of results.csv
     selects: bool = False  # it is also stored for the validation rows, and may be a spec's `select_by`
+    is_by_user: bool = True  # or it has one total and count for all, so it has no paired test and may not select
+    has_cutoff: bool = False  # set by `Task.metric`
     from_stored: Callable[[Mapping[str, float], float], float] | None = None  # given the scale's width too
     column: str = ""  # in the CSV of `compare`, where the name alone would mislead
     note: str = ""
@@ -39,6 +41,11 @@ class Metric:
         return float(self.value(*self.per_user(graded).sum(axis=1)))
 
 
+def shares(reached: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """Totals and counts for a mean over the users for whom anything is possible."""
+    return np.array([np.divide(reached, possible, out=np.zeros(len(reached)), where=possible > 0), possible > 0])
+
+
 class HeldOut(NamedTuple):
     """The rows that a model is scored on and never sees, in the whole dataset's positions."""
 
@@ -47,6 +54,7 @@ class HeldOut(NamedTuple):
     rating: np.ndarray
     n_users: int
     n_items: int
+    n_candidates: int  # the items that have training rows
     scale: tuple[float, float]
 
 
@@ -56,16 +64,19 @@ class Stage(NamedTuple):
     train: Ratings
     asked: Pairs
     held_out: HeldOut
+    candidates: np.ndarray  # where the items of `train` stand in the whole dataset
 
 
-def held_out_rows(ratings: Ratings, rows: np.ndarray, scale: tuple[float, float]) -> HeldOut:
-    return HeldOut(ratings.user[rows], ratings.item[rows], ratings.value[rows], ratings.n_users, ratings.n_items, scale)
+def held_out_rows(ratings: Ratings, rows: np.ndarray, n_candidates: int, scale: tuple[float, float]) -> HeldOut:
+    columns = (ratings.user[rows], ratings.item[rows], ratings.value[rows])
+    return HeldOut(*columns, ratings.n_users, ratings.n_items, n_candidates, scale)
 
 
 def make_stage(ratings: Ratings, train: np.ndarray, held_out: np.ndarray) -> Stage:
     kept, asked = ratings.divide(train, held_out)
     _ = asked.known  # made now, so that every thread sees the same object
-    return Stage(kept, asked, held_out_rows(ratings, held_out, kept.scale))
+    candidates = np.flatnonzero(np.bincount(ratings.item[train]))
+    return Stage(kept, asked, held_out_rows(ratings, held_out, kept.n_items, kept.scale), candidates)
 
 
 @dataclass(frozen=True)
@@ -76,11 +87,20 @@ class Task:
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the default, and the second is shown beside it
     baseline: ClassVar[str]  # the algorithm to beat
     needs_ratings: ClassVar[bool] = True
+    count_columns: ClassVar[tuple[str, ...]] = ()
+    # As a share of the epochs so far, where validating after each one would cost more than training.
+    epochs_between_looks: ClassVar[float] = 0
+    noticeable_gain: ClassVar[float] = 2e-4  # as a share of the validation score
 
     cutoff: int = 10
     relevant: float | None = None
 
-    def ask(self, model: Any, stage: Stage) -> np.ndarray:
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """What of it a trial depends on."""
+        return ()
+
+    def ask(self, model: Any, stage: Stage, is_test: bool = True) -> np.ndarray:
         """A fitted model's answer, as it is stored."""
         raise NotImplementedError
 
@@ -96,25 +116,37 @@ class Task:
         """The answer as a table for export, with `user` and `item` as positions."""
         raise NotImplementedError
 
+    def counts(self, held_out: HeldOut) -> dict[str, int]:
+        """For `count_columns`, which results.csv has too. With a 0 among them, there is nothing to score."""
+        return {}
+
+    def notes(self, scale: tuple[float, float]) -> list[str]:
+        """What a reader of its tables must know."""
+        return []
+
     def metric(self, name: str) -> Metric:
         by_name = {metric.name: metric for metric in self.metrics}
         if name not in by_name:
             raise SettingError(f"unknown metric {name!r} for the {self.name} task. {suggest(name, by_name)}")
         metric = by_name[name]
         title, column = (text.format(cutoff=self.cutoff) for text in (metric.title, metric.column or name))
-        return replace(metric, title=title, column=column)
+        return replace(metric, title=title, column=column, has_cutoff=title != metric.title)
 
     @property
     def stored(self) -> list[str]:
         return [metric.name for metric in self.metrics if metric.is_stored]
 
     @property
-    def selecting(self) -> list[str]:
+    def validated(self) -> list[str]:
         return [metric.name for metric in self.metrics if metric.selects]
 
     @property
+    def selecting(self) -> list[str]:
+        return [metric.name for metric in self.metrics if metric.selects and metric.is_by_user]
+
+    @property
     def score_columns(self) -> list[str]:
-        return [*self.stored, *(f"val_{name}" for name in self.selecting)]
+        return [*self.stored, *(f"val_{name}" for name in self.validated)]
 
     def scores(self, answer: np.ndarray, held_out: HeldOut, names: list[str]) -> dict[str, float]:
         graded = self.grade(answer, held_out)

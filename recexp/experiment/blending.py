@@ -71,7 +71,7 @@ def blend(plan: Plan, store: Store, trial: Trial, members: list[Trial]) -> Outco
     )
     task, everything, scale = plan.spec.task, plan.data.ratings, trial.fold.scale
     record.validation = task.scores(
-        predictions["validation"], held_out_rows(everything, fold.validation, scale), task.selecting
+        predictions["validation"], held_out_rows(everything, fold.validation, 0, scale), task.validated
     )
-    record.test = task.scores(predictions["test"], held_out_rows(everything, fold.test, scale), task.stored)
+    record.test = task.scores(predictions["test"], held_out_rows(everything, fold.test, 0, scale), task.stored)
     return Outcome(trial.id, record, predictions)

@@ -30,7 +30,7 @@ def manifest_of(plan: Plan, store: Store, jobs: int) -> Manifest:
         "spec_file": spec_file,
         "spec": spec.resolved(),
         "data": {"title": data.title, "digest": data.digest, **counts, "notes": data.notes},
-        "folds": [fold._asdict() for fold in plan.folds],
+        "folds": [fold._asdict() | {"counts": dict(fold.counts)} for fold in plan.folds],
         "labels": {label: _label_facts(spec, label) for label in dict.fromkeys(e.label for e in spec.entries)},
         "versions": machine.versions(),
         "hardware": machine.hardware() | {"jobs": jobs},
@@ -70,4 +70,4 @@ def write_test_rows(store: Store, plan: Plan, manifest: Manifest) -> None:
             np.bincount(side[fold.train], minlength=size).clip(max=_LARGEST_COUNT).astype(np.uint16)
             for side, size in ((ratings.user, ratings.n_users), (ratings.item, ratings.n_items))
         )
-        store.save_test_rows(facts.digest, TestRows(held_out_rows(ratings, fold.test, facts.scale), *counts))
+        store.save_test_rows(facts.digest, TestRows(held_out_rows(ratings, fold.test, 0, facts.scale), *counts))

@@ -19,6 +19,8 @@ Count = Annotated[int, Field(ge=0)]
 class SpecAsRun(Stored):
     name: str
     task: str = "rating"
+    cutoff: int = Field(10, ge=1)
+    relevant: float | None = None
     dataset: dict[str, Any]
     split: dict[str, Any]
     algorithms: list[dict[str, Any]]
@@ -47,6 +49,7 @@ class FoldFacts(Stored):
     cold_dropped: Count
     test_pairs_in_train: Count
     scale: tuple[float, float]
+    counts: dict[str, int] = {}  # the task's own
 
 
 class LabelFacts(Stored):
@@ -87,7 +90,7 @@ class Manifest(Stored):
 
     @cached_property
     def task(self) -> Task:
-        return TASKS[self.spec.task]()
+        return TASKS[self.spec.task](self.spec.cutoff, self.spec.relevant)
 
     @property
     def select_by(self) -> Metric:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,12 +14,11 @@ from recexp.core.files import digest
 from recexp.data.dataset import BYTES_PER_RATING, Dataset
 from recexp.data.splits import Fold, make_fold
 from recexp.evaluation.choice import choose
-from recexp.evaluation.task import Metric
+from recexp.evaluation.task import Metric, Task, held_out_rows
 from recexp.experiment.record import Record
 from recexp.experiment.spec.entries import Entry
 from recexp.experiment.spec.load import Spec
 from recexp.models.base import Size
-from recexp.models.rating import Model
 from recexp.models.registry import Algorithm
 
 # Raise it when a change outside the algorithms, such as to the fallback, alters scores.
@@ -41,6 +40,7 @@ class FoldPlan(NamedTuple):
     test_pairs_in_train: int
     scale: tuple[float, float]
     smallest_fit: Size
+    counts: tuple[tuple[str, int], ...]  # the task's own
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Trial:
     fold: FoldPlan
     seed: int
     clip: bool
+    task: Task
     position: int  # of its entry in the spec
 
     @property
@@ -66,8 +67,10 @@ class Trial:
     def about(self) -> dict[str, Any]:
         return {"params": json.loads(self.configuration), "fold": self.fold.number, "seed": self.seed}
 
-    def model(self) -> Model:
-        return self.algorithm.model(seed=self.seed, clip=self.clip, **self.params)
+    def model(self) -> Any:
+        model = self.algorithm.model(seed=self.seed, clip=self.clip, **self.params)
+        model.purpose = self.task
+        return model
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,28 @@ class Plan:
     def trials(self, entry: Entry, params: dict[str, Any], fold: FoldPlan, depends_on: Any = None) -> list[Trial]:
         """One configuration on one fold, once per seed."""
         spec = self.spec
-        setting = (self.data.digest, fold.digest, fold.validation_digest, fold.scale, spec.clip, spec.select_by.name)
+        setting: tuple[Any, ...] = (
+            self.data.digest,
+            fold.digest,
+            fold.validation_digest,
+            fold.scale,
+            spec.clip,
+            spec.select_by.name,
+        )
+        setting += spec.task.identity
         what = (_PROTOCOL_REVISION, setting, entry.name, entry.algorithm.revision, params, depends_on)
         return [
-            Trial(digest(what, seed), entry.algorithm, entry.label, params, fold, seed, spec.clip, entry.position)
+            Trial(
+                digest(what, seed),
+                entry.algorithm,
+                entry.label,
+                params,
+                fold,
+                seed,
+                spec.clip,
+                spec.task,
+                entry.position,
+            )
             for seed in spec.seeds
         ]
 
@@ -123,14 +144,9 @@ class Plan:
 
 def make_plan(spec: Spec, data: Dataset) -> Plan:
     with spec.origin.locating():
-        if spec.task.needs_ratings and not data.ratings.has_ratings:
-            raise SettingError(
-                f"{data.title} has no ratings to predict (read as: {data.how_read}). Set `task: ranking`, or name "
-                "the rating in `columns`.",
-                "task",
-            )
+        spec = _suited_to(data, spec)
         folds = [
-            _describe(data, make_fold(data, spec.split, number, fraction), number, fraction)
+            _describe(spec.task, data, make_fold(data, spec.split, number, fraction), number, fraction)
             for fraction in spec.fractions
             for number in range(1, spec.split.n_folds + 1)
         ]
@@ -142,7 +158,23 @@ def make_plan(spec: Spec, data: Dataset) -> Plan:
     return Plan(spec, data, folds)
 
 
-def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPlan:
+def _suited_to(data: Dataset, spec: Spec) -> Spec:
+    levels = data.ratings.levels
+    if not data.ratings.has_ratings:
+        problem = f"{data.title} has no ratings (read as: {data.how_read})."
+        if spec.task.needs_ratings:
+            raise SettingError(f"{problem} Set `task: ranking`, or name the rating in `columns`.", "task")
+        if spec.task.relevant is not None:
+            raise SettingError(f"{problem} Remove `relevant`: every held-out pair is a hit.", "relevant")
+        for entry in spec.entries:
+            if entry.algorithm.model.needs_ratings:
+                raise SettingError(f"{problem} Remove {entry.name}, which needs them.", "algorithms", entry.position)
+    if len(levels) == 1 and not spec.task.needs_ratings and spec.task.relevant is None:
+        return replace(spec, task=replace(spec.task, relevant=float(levels[0])))
+    return spec
+
+
+def _describe(task: Task, data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPlan:
     ratings = data.ratings
     repeated = 0
     if data.n_given_train is not None:  # within one file, cleaning has merged repeated pairs
@@ -150,6 +182,10 @@ def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPl
         repeated = int(np.isin(keys[fold.test], keys[fold.train]).sum())
     values = None if ratings.declared_scale else ratings.value[fold.train]
     scale = ratings.scale if values is None else (float(values.min()), float(values.max()))
+    for part, rows in (("test", fold.test), ("validation", fold.validation)):
+        if len(rows) and not all(task.counts(held_out_rows(ratings, rows, 0, scale)).values()):
+            problem = f"no {part} rating of fold {number} reaches {task.least_relevant(scale):g}. Lower `relevant`."
+            raise SettingError(problem, "relevant")
     users, items = (_distinct(side[fold.fit]) for side in (ratings.user, ratings.item))
     return FoldPlan(
         number,
@@ -166,6 +202,7 @@ def _describe(data: Dataset, fold: Fold, number: int, fraction: float) -> FoldPl
         repeated,
         scale,
         Size(users, items, len(fold.fit), len(ratings.levels)),
+        tuple(task.counts(held_out_rows(ratings, fold.test, 0, scale)).items()),
     )
 
 

@@ -27,6 +27,7 @@ def _columns(task: Task) -> dict[str, Any]:
         **{"fold": int, "seed": object, "status": object},
         **dict.fromkeys(task.score_columns, float),
         **{"epochs": float, "n_train": int, "n_test": int, "fallback_share": float},
+        **dict.fromkeys(task.count_columns, int),
         **dict.fromkeys(_TIMES, float),
         **{"train_fraction": float, "estimate": object, "still_improving": bool, "note": object, "trial": object},
     }
@@ -50,6 +51,7 @@ def _row(trial: Any, record: Record) -> dict[str, Any]:
     return {
         **vars(record),
         **record.test,
+        **dict(trial.fold.counts),
         **{f"val_{name}": score for name, score in record.validation.items()},
         "algorithm": trial.algorithm.model.name,
         "label": trial.label,

@@ -13,7 +13,7 @@ from recexp.experiment.search import search
 from recexp.experiment.store import Store
 from recexp.experiment.trial import TrialRunner
 from recexp.experiment.workers import Workers
-from recexp.models.context import Demand, one_blas_thread, total_demand
+from recexp.models.context import Demand, Needs, one_blas_thread, total_demand
 
 
 class Observer:
@@ -95,7 +95,7 @@ class Runner:
         task, record, n_items = self.plan.spec.task, outcome.record, self.plan.data.ratings.n_items
         parts = [("test", record.test, task.stored, fold.n_test, fold.n_test_users)]
         if fold.n_validation:
-            parts.append(("validation", record.validation, task.selecting, fold.n_validation, fold.n_validation_users))
+            parts.append(("validation", record.validation, task.validated, fold.n_validation, fold.n_validation_users))
         return record.status == "diverged" or all(
             scores.keys() >= set(names) and task.is_answer(outcome.answers.get(part), rows, users, n_items)
             for part, scores, names, rows, users in parts
@@ -115,7 +115,9 @@ def _in_running_order(trials: list[Trial]) -> Iterator[tuple[Trial, dict[Hashabl
     for trial in trials:
         by_fold[trial.fold].append(trial)
     for in_fold in by_fold.values():
-        needs = {trial.id: {} if trial.algorithm.is_plugin else trial.model().needs() for trial in in_fold}
+        needs: dict[str, Needs] = {
+            trial.id: {} if trial.algorithm.is_plugin else trial.model().needs() for trial in in_fold
+        }
         demand = total_demand(needs.values())
         first_use = {key: place for place, key in enumerate(demand)}
         for trial in sorted(in_fold, key=lambda trial: [first_use[key] for key in needs[trial.id]]):

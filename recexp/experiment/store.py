@@ -175,7 +175,9 @@ class Store:
         if not all(fits(arrays.get(name)) for name, fits in layout.items()):
             return None
         user, item, rating, *counts = (arrays[name] for name in layout)
-        return TestRows(HeldOut(user, item, rating, data.users, data.items, fold.scale), *counts)
+        return TestRows(
+            HeldOut(user, item, rating, data.users, data.items, int(np.count_nonzero(counts[1])), fold.scale), *counts
+        )
 
     @staticmethod
     def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]] | None:

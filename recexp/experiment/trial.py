@@ -16,11 +16,10 @@ from recexp.data.splits import SplitSpec, make_fold
 from recexp.evaluation.task import Metric, Stage, Task, make_stage
 from recexp.experiment.plan import FoldPlan, Trial
 from recexp.experiment.record import Outcome, Record, failure
+from recexp.models.base import Recommender
 from recexp.models.context import Context, Demand, SharedParts
-from recexp.models.rating import Model
 
 _REHEARSAL_RATINGS = 400
-_IMPROVING = 2e-4  # the share of the validation score that the last tenth of the epochs must still gain
 
 
 class TrialRunner:
@@ -80,54 +79,59 @@ class TrialRunner:
         rows = np.arange(min(len(self.data.ratings), _REHEARSAL_RATINGS))
         small: dict[str, Any] = dict.fromkeys(filter(None, (*kind.size_parameters, kind.epochs_parameter)), 2)
         with suppress(Exception):  # whatever is wrong, the trial itself will report it
-            stage = make_stage(self.data.ratings, rows[1:], rows[:9])
+            user = self.data.ratings.user[rows]
+            stage = make_stage(self.data.ratings, rows[user != user[0]], np.r_[0, rows[-9:]])  # with an unseen user
             model = kind(**(trial.params | small)).fit(stage.train, Context(1, 1, asked=stage.asked))
             self.task.ask(model, stage)
-            _ = model.fallback
         self._rehearsed.add(variant)
 
-    def _ask(self, model: Model, stage: Stage) -> np.ndarray:
+    def _ask(self, model: Recommender, stage: Stage, is_test: bool) -> np.ndarray:
         if model.is_built_in():
-            return self.task.ask(model, stage)
+            return self.task.ask(model, stage, is_test)
         pairs = stage.asked.known
         before = digest(pairs.user, pairs.item, pairs.time)
-        answer = self.task.ask(model, stage)
+        answer = self.task.ask(model, stage, is_test)
         if digest(pairs.user, pairs.item, pairs.time) != before:
             raise ModelError(f"{model.name} changed the pairs that it was given, so its scores are of other pairs")
         return answer
 
-    def _validate(self, model: Model, stage: Stage, context: Context, outcome: Outcome) -> int | None:
-        """Score the validation rows after each epoch. Returns the best number of epochs."""
-        metric, losses = self.select_by, list[float]()
+    def _validate(self, model: Recommender, stage: Stage, context: Context, outcome: Outcome) -> int | None:
+        """Score the validation rows as the epochs go by. Returns the best number of them."""
+        metric, losses = self.select_by, dict[int, float]()
 
         def look() -> None:
-            answer = self._ask(model, stage)
+            answer = self._ask(model, stage, is_test=False)
             loss = metric.sign * metric.of(self.task.grade(answer, stage.held_out))
-            if not losses or loss < min(losses):
+            if not losses or loss < min(losses.values()):
                 outcome.answers["validation"] = answer
-            losses.append(loss)
+            losses[len(model.curve)] = loss
 
-        model.fit(_training_rows(model, stage), context, after_epoch=look)
-        if not model.curve:
+        def look_if_due() -> None:
+            if len(model.curve) > max(losses, default=0) * (1 + self.task.epochs_between_looks):
+                look()
+
+        model.fit(_training_rows(model, stage), context, after_epoch=look_if_due)
+        if (epochs := len(model.curve)) not in losses:
             look()
         record = outcome.record
-        record.validation = self.task.scores(outcome.answers["validation"], stage.held_out, self.task.selecting)
-        if not model.curve:
+        record.validation = self.task.scores(outcome.answers["validation"], stage.held_out, self.task.validated)
+        if not epochs:
             return None
-        record.validation_curve = [metric.sign * loss for loss in losses]
-        earlier = min(losses[: -max(len(losses) // 10, 1)], default=np.inf)
-        at_limit = not model.epochs_parameter or len(losses) == getattr(model.params, model.epochs_parameter)
-        record.still_improving = at_limit and earlier - losses[-1] > _IMPROVING * abs(losses[-1])
-        return int(np.argmin(losses)) + 1
+        curve = np.interp(np.arange(1, epochs + 1), list(losses), list(losses.values()))
+        record.validation_curve = (metric.sign * curve).tolist()
+        gain = curve[: -max(epochs // 10, 1)].min(initial=np.inf) - curve[-1]
+        at_limit = not model.epochs_parameter or epochs == getattr(model.params, model.epochs_parameter)
+        record.still_improving = bool(at_limit and gain > self.task.noticeable_gain * abs(curve[-1]))
+        return min(losses, key=losses.__getitem__)
 
-    def _test(self, model: Model, stage: Stage, context: Context, epochs: int | None, outcome: Outcome) -> None:
+    def _test(self, model: Recommender, stage: Stage, context: Context, epochs: int | None, outcome: Outcome) -> None:
         def own_clock() -> float:
             return time.perf_counter() - context.seconds_on_shared
 
         record, began = outcome.record, own_clock()
         model.fit(_training_rows(model, stage), context, epochs)
         fitted = own_clock()
-        answer = outcome.answers["test"] = self._ask(model, stage)
+        answer = outcome.answers["test"] = self._ask(model, stage, is_test=True)
         record.fit_seconds, record.predict_seconds = fitted - began, own_clock() - fitted
         record.shared_seconds = context.shared_seconds
         record.training_curve, record.epochs = model.curve, len(model.curve) or None
@@ -135,6 +139,6 @@ class TrialRunner:
         record.test = self.task.scores(answer, stage.held_out, self.task.stored)
 
 
-def _training_rows(model: Model, stage: Stage) -> Any:
+def _training_rows(model: Recommender, stage: Stage) -> Any:
     # Built-in kernels would be compiled a second time for read-only arrays.
     return stage.train if model.is_built_in() else stage.train.read_only()

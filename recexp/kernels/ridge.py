@@ -162,6 +162,58 @@ def solve_by_conjugate_gradient(
     return objective
 
 
+@kernel
+def solve_toward_ones(
+    start: np.ndarray,
+    other: np.ndarray,
+    ones: np.ndarray,
+    design: np.ndarray,
+    diagonal: np.ndarray,
+    reg: np.ndarray,
+    n_steps: int,
+    rows: np.ndarray,
+    scratch: np.ndarray,
+) -> float:
+    """iALS's step: targets of 1, and for row r the penalty `diagonal + reg[r]`, which also preconditions the steps.
+
+    Returns the sum of the squared errors before them.
+    """
+    width, squared = design.shape[1], 0.0
+    direction, product, residual, penalty, inverse = 0, width, 2 * width, 3 * width, 4 * width  # the rows of `scratch`
+    for r in range(len(start) - 1):
+        first, end, at = start[r], start[r + 1], r * width
+        for k in range(0, width, LANES):
+            store(scratch, direction + k, load(rows, at + k))
+            store(scratch, residual + k, 0)
+            store(scratch, penalty + k, load(diagonal, k) + reg[r])
+            store(scratch, inverse + k, np.float32(1) / load(scratch, penalty + k))
+        length = np.float32(0)
+        for step in range(n_steps + 1):  # step 0 finds the gradient
+            for k in range(0, width, LANES):
+                store(scratch, product + k, load(scratch, direction + k) * load(scratch, penalty + k))
+            curvature, of_ratings = dot(scratch, direction, scratch, product, width), np.float32(0)
+            for rating in range(first, end, 4):
+                of_ratings += _add_four(other, ones, step == 0, rating, end, design, scratch)
+            move = np.float32(length / (curvature + of_ratings)) if step else np.float32(1)
+            if step:
+                add_scaled(rows, at, move, scratch, direction, width)
+            else:
+                squared += of_ratings
+            lengths = zero()
+            for k in range(0, width, LANES):
+                left = load(scratch, residual + k) - load(scratch, product + k) * move
+                store(scratch, residual + k, left)
+                lengths = lengths + left * left * load(scratch, inverse + k)
+            previous, length = length, total(lengths)
+            if length <= 1e-10 * previous + 1e-20:
+                break
+            turn = length / previous if step else np.float32(0)
+            for k in range(0, width, LANES):
+                descent = load(scratch, residual + k) * load(scratch, inverse + k)
+                store(scratch, direction + k, descent + load(scratch, direction + k) * turn)
+    return squared
+
+
 @inlined
 def _add_four(
     other: np.ndarray,

@@ -113,6 +113,17 @@ def total(typing_context: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def at_least(typing_context: Any, vector: Any, floor: Any) -> Any:
+    """A bit for each lane that reaches the floor, which is a number or a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        reached = builder.fcmp_ordered(">=", arguments[0], _as_vector(context, builder, arguments[1], floor, vector))
+        return builder.zext(builder.bitcast(reached, ir.IntType(vector.lanes)), ir.IntType(64))
+
+    return types.int64(vector, floor), emit
+
+
+@intrinsic
 def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
@@ -121,6 +132,16 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
         builder.call(function, [address, cgutils.int32_t(0), cgutils.int32_t(3), cgutils.int32_t(1)])
 
     return types.void(array, position), emit
+
+
+@intrinsic
+def reinterpret(typing_context: Any, value: Any) -> Any:
+    """A float32's bits as an int32, or the other way round."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return {types.float32: types.int32, types.int32: types.float32}[value](value), emit
 
 
 @intrinsic
@@ -157,8 +178,10 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
         return implementation
 
 
-for _function, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
-    _define_operator(_function, _instruction)
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 @inlined

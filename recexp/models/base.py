@@ -3,18 +3,28 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from recexp.core.errors import DivergedError, InputError, ModelError, SettingError
 from recexp.core.layout import Layout
 from recexp.core.settings import Settings
 from recexp.data.ratings import Ratings
+from recexp.evaluation.rating import RatingTask
+from recexp.evaluation.task import Task
 from recexp.models.context import Context, Needs, alone, one_blas_thread
+from recexp.serving.lists import Lists, Ranked
+from recexp.serving.recommend import recommend
 
 MAX_FACTORS = 2048
 MAX_EPOCHS = 100_000
+SCORES_PER_BLOCK = 1 << 21
+_USERS_PER_PRODUCT = 512
+
+
+M = TypeVar("M", bound="Recommender")
 
 
 class Size(NamedTuple):
@@ -36,11 +46,15 @@ class Recommender:
     has_members: ClassVar[bool] = False  # it combines other entries of a spec, whose labels are in `of`
     epochs_parameter: ClassVar[str | None] = None  # the limit on how often `learn` yields
     size_parameters: ClassVar[tuple[str, ...]] = ()  # those that make a fit larger, and may be as low as 2
-    UNSAVED: ClassVar[frozenset[str]] = frozenset({"params", "seed", "clip", "train", "context", "curve", "fallback"})
+    DERIVED: ClassVar[tuple[str, ...]] = ("fallback", "_liking", "_interactions")  # from `train`, on first use
+    UNSAVED: ClassVar[frozenset[str]] = frozenset(
+        {"params", "seed", "clip", "train", "context", "curve", "purpose", *DERIVED}
+    )
 
     params: Any
     train: Ratings
     context: Context
+    purpose: Task = RatingTask()  # of the spec that it comes from: what is relevant, and which lists were scored
 
     def __init__(self, *, seed: int = 0, clip: bool = True, **params: Any) -> None:
         self.params = self.Params.check(params)
@@ -68,6 +82,35 @@ class Recommender:
     def score_users(self, users: np.ndarray) -> np.ndarray:
         """A row of scores over all items for each user of a block."""
         raise NotImplementedError
+
+    def as_product(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """In place of `score_users`, where the scores are products: float32 rows for all users and all items."""
+        return None
+
+    def fill_lists(self, lists: Lists) -> None:
+        """Offer the scores of these known users. A model may know a quicker way than either of the above."""
+        if product := self.as_product():
+            if not all(np.isfinite(side).all() for side in product):
+                raise DivergedError("some factors are not finite")
+            self.context.map(lambda block: block.offer_product(*product), lists.blocks(_USERS_PER_PRODUCT))
+            return
+        for block in lists.blocks(max(SCORES_PER_BLOCK // self.train.n_items, 64)):
+            scores = self._checked_shape(self.score_users(block.users.copy()), len(block.users), self.train.n_items)
+            if np.isnan(scores).any():
+                raise ModelError(f"{self.name} gave NaN as a score")
+            block.offer(scores if self.is_built_in() else np.array(scores, np.float32))  # offering overwrites some
+
+    def fill_lists_of_strangers(self, lists: Lists) -> None:
+        lists.offer_by_popularity(self.train.item_counts)
+
+    @property
+    def rating_model(self) -> Any:
+        """The model, if any, that predicts a rating to show beside each listed item."""
+        return None
+
+    @property
+    def default_min_ratings(self) -> int:
+        return 1
 
     def needs(self) -> Needs:
         """The shared parts that this model asks its context for, each with a depth."""
@@ -111,7 +154,7 @@ class Recommender:
             raise InputError(f"{self.name} needs ratings, and these are plain interactions. Use a ranking model.")
         self.check_size(Size(train.n_users, train.n_items, len(train), len(train.levels)))
         self.train, self.context, self.curve = train, context, []
-        self.__dict__.pop("fallback", None)
+        self._forget_what_was_derived()
         with np.errstate(over="ignore", invalid="ignore"):
             for error in self.learn(train) or ():
                 context.check()
@@ -128,6 +171,10 @@ class Recommender:
     def largest_sound_error(self) -> float:
         return float(np.finfo(np.float32).max)
 
+    def _forget_what_was_derived(self) -> None:
+        for name in self.DERIVED:
+            vars(self).pop(name, None)
+
     def _checked_shape(self, scores: Any, *shape: int) -> np.ndarray:
         if np.shape(scores) != shape:
             raise ModelError(f"{self.name} gave scores of shape {np.shape(scores)}, where {shape} was expected")
@@ -143,7 +190,7 @@ class Recommender:
             return None if times is None else np.r_[times, np.full(len(items), times.max())]
 
         extended = copy.copy(self)
-        extended.__dict__.pop("fallback", None)
+        extended._forget_what_was_derived()
         extended.train = replace(
             old,
             user=np.r_[old.user, user + old.n_users],
@@ -156,6 +203,33 @@ class Recommender:
         )
         extended.learn_new_user(newcomer)
         return extended
+
+    @property
+    def least_relevant(self) -> float:
+        levels = self.train.levels
+        return self.purpose.least_relevant(self.train.scale) if len(levels) > 1 else float(levels[0])
+
+    def best_items(self, users: np.ndarray, top: int, is_barred: np.ndarray | None = None) -> Ranked:
+        """For users by position, with -1 for an unknown one."""
+        top = min(top, self.train.n_items)
+        ranked = Ranked(np.empty((len(users), top), np.int32), np.empty((len(users), top), np.float32))
+        for rows, fill in ((users >= 0, self.fill_lists), (users < 0, self.fill_lists_of_strangers)):
+            if rows.any():
+                fill(lists := Lists(self.train, users[rows], top, is_barred))
+                ranked.items[rows], ranked.scores[rows] = lists.ranked()
+        return ranked
+
+    def recommend(
+        self, users: Any = None, top: int = 10, *, ratings: Any = None, min_ratings: int | None = None
+    ) -> pd.DataFrame:
+        """`user, rank, item, score` for these users (default: all), or for one user's `{item: rating}` or items."""
+        with one_blas_thread():
+            return recommend(self.require_fitted(), users, top, ratings, min_ratings)
+
+    def fitted_member(self, member: "M", train: Ratings | None = None) -> "M":
+        """Another model, fitted for this one's use. It has no part in what a sweep's trials share."""
+        member.purpose = self.purpose
+        return member.fit(train or self.train, self.context.apart())
 
     def require_fitted(self) -> Self:
         if not hasattr(self, "train"):

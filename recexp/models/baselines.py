@@ -6,6 +6,7 @@ from pydantic import Field
 from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.models.biases import DAMPING, Biases, biases_layout, damped_biases, with_newcomer
+from recexp.models.factors.common import with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
 
@@ -50,8 +51,9 @@ class Baseline(Model):
     def score(self, pairs: Pairs) -> np.ndarray:
         return self.biases.predict(pairs)
 
-    def score_users(self, users: np.ndarray) -> np.ndarray:
-        return np.add.outer(self.biases.mean + self.biases.user[users], self.biases.item)
+    def as_product(self) -> tuple[np.ndarray, np.ndarray]:
+        mean, of_users, of_items = self.biases
+        return with_offsets(np.empty((len(of_users), 0)), mean + of_users, np.empty((len(of_items), 0)), of_items)
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         return Explanation({"baseline": self.score(pairs)})

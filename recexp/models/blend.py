@@ -9,8 +9,10 @@ from pydantic import Field
 from recexp.core.layout import Array, Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.data.splits import SplitSpec, carve_validation
+from recexp.models.base import SCORES_PER_BLOCK
 from recexp.models.rating import Explanation, Model, Params
 from recexp.models.registry import find_algorithm
+from recexp.serving.lists import Lists
 
 _ON_ITS_OWN = ("BayesMF", "BiasedMF", "KNN")
 
@@ -67,11 +69,15 @@ class Blend(Model):
     def unclipped(self, pairs: Pairs) -> np.ndarray:
         return self.score(pairs)  # the members bring their own fallback
 
-    def score_users(self, users: np.ndarray) -> np.ndarray:
-        scores = np.zeros((len(users), self.train.n_items), np.float32)
-        for weight, member in zip(self.weights.tolist(), self.members, strict=True):
-            scores += weight * member.score_users(users)
-        return scores
+    def fill_lists(self, lists: Lists) -> None:
+        products = [member.as_product() for member in self.members]
+        for block in lists.blocks(max(SCORES_PER_BLOCK // self.train.n_items, 256)):
+            scores = np.zeros((len(block.users), self.train.n_items), np.float32)
+            for weight, member, product in zip(self.weights.tolist(), self.members, products, strict=True):
+                scores += weight * (
+                    product[0][block.users] @ product[1].T if product else member.score_users(block.users)
+                )
+            block.offer(scores)
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         members = zip(self.labels, self.weights, self.members, strict=True)

@@ -16,7 +16,7 @@ from recexp.core.machine import usable_cores
 from recexp.data.ratings import Pairs
 
 T = TypeVar("T")
-Needs = Mapping[Hashable, int]
+Needs = Mapping[Hashable, Any]  # a depth, or whatever else a part can serve several values of
 Block = tuple[int, int]
 
 # joblib takes a hundredth of a second to hand back results, longer than many a half epoch. Threads start on demand.
@@ -36,7 +36,7 @@ def blocks_of(cumulative_work: np.ndarray, smallest: int, most: int = 64) -> lis
 class Demand(NamedTuple):
     """What all the trials on one training set want of a part."""
 
-    depths: list[int]
+    depths: list[Any]
     trials: int
 
 
@@ -50,7 +50,7 @@ def total_demand(needs_per_trial: Iterable[Needs]) -> dict[Hashable, Demand]:
 
 @dataclass
 class _Part:
-    depths: list[int]
+    depths: list[Any]
     trials_left: int
     lock: threading.Lock = field(default_factory=threading.Lock)
     value: Any = None
@@ -79,7 +79,7 @@ class SharedParts:
                     if not self._parts[key].trials_left:
                         del self._parts[key]
 
-    def get(self, key: Hashable, depth: int, build: Callable[[list[int]], Any]) -> _Part:
+    def get(self, key: Hashable, depth: Any, build: Callable[[list[Any]], Any]) -> _Part:
         part = self._parts.get(key)
         if part is None or depth not in part.depths:
             part = _Part([depth], 1)
@@ -106,16 +106,24 @@ class Context:
     def __reduce__(self) -> tuple[Any, ...]:
         return alone, ()  # a copy of a model has left its run
 
+    def apart(self) -> "Context":
+        return Context(self.threads, self.cores, stopped=self.stopped)
+
     def check(self) -> None:
         if self.stopped.is_set():
             raise CancelledError
 
     def map(self, work: Callable[[Any], T], blocks: Sequence[Any]) -> list[T]:
+        return self.map_with(lambda: work, blocks)
+
+    def map_with(self, start: Callable[[], Callable[[Any], T]], blocks: Sequence[Any]) -> list[T]:
+        """Each thread calls `start` once, and so has working memory of its own."""
         results: list[Any] = [None] * len(blocks)
         remaining = iter(range(len(blocks)))  # each thread takes the next one
 
         def work_off() -> None:
             try:
+                work = start()
                 for index in remaining:
                     self.check()
                     results[index] = work(blocks[index])
@@ -129,7 +137,7 @@ class Context:
                 helper.result()
         return results
 
-    def shared(self, key: Hashable, depth: int, build: Callable[[list[int]], T]) -> tuple[T, list[int]]:
+    def shared(self, key: Hashable, depth: Any, build: Callable[[list[Any]], T]) -> tuple[T, list[Any]]:
         """The part and the depths that it was built for, `depth` among them."""
         began, own_threads = time.perf_counter(), self.threads
         self.threads = self.cores

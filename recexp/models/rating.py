@@ -1,6 +1,5 @@
 """A model of ratings, and what all of them have in common: the fallback, clipping and the median."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -14,8 +13,11 @@ from recexp.core.settings import Settings
 from recexp.data.ratings import Pairs
 from recexp.models.base import Recommender
 from recexp.models.biases import Biases, damped_biases
+from recexp.models.context import one_blas_thread
+from recexp.models.ranking.liking import Liking
+from recexp.serving.lists import Lists
 from recexp.serving.predict import predict
-from recexp.serving.recommend import recommend
+from recexp.serving.recommend import fewest_trusted_ratings
 
 _DIVERGED_SPANS = 2
 
@@ -50,9 +52,9 @@ class Model(Recommender):
         raise NotImplementedError
 
     def score_users(self, users: np.ndarray) -> np.ndarray:
-        """A row of scores over all items for each user of a block."""
         items = np.arange(self.train.n_items, dtype=np.int32)
-        return self.score(Pairs(users.repeat(len(items)), np.tile(items, len(users)))).reshape(len(users), -1)
+        pairs = Pairs(users.repeat(len(items)), np.tile(items, len(users)))
+        return np.reshape(self._checked_shape(self.score(pairs), len(pairs)), (len(users), -1))
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         return Explanation({"score": self.score(pairs)})
@@ -113,8 +115,37 @@ class Model(Recommender):
         users: Any = None,
         top: int = 10,
         *,
-        ratings: Mapping[Any, float] | None = None,
+        ratings: Any = None,
         min_ratings: int | None = None,
+        by: Literal["liked", "rating"] | None = None,
     ) -> pd.DataFrame:
-        """`user, rank, item, score` for these users (default: all), or for one user's `{item: rating}`."""
-        return recommend(self.require_fitted(), users, top, ratings, min_ratings)
+        """`by` defaults to `liked`, unless a ranking spec scored this model's own order."""
+        if by not in ("liked", "rating", None):
+            raise InputError(f"`by` is {by!r}. Choose from: liked, rating.")
+        by = by or ("liked" if self.require_fitted().purpose.needs_ratings else "rating")
+        ranker = self if by == "rating" else self.require_fitted()._liking
+        frame = Recommender.recommend(ranker, users, top, ratings=ratings, min_ratings=min_ratings)
+        frame.attrs["by"] = by
+        return frame
+
+    @cached_property
+    def _liking(self) -> Liking:
+        with one_blas_thread():
+            return Liking.around(self)
+
+    @property
+    def rating_model(self) -> Any:
+        return self
+
+    @property
+    def default_min_ratings(self) -> int:
+        """An item with few ratings can have a high prediction by luck."""
+        return fewest_trusted_ratings(self.train) if self.purpose.needs_ratings else 1
+
+    def fill_lists_of_strangers(self, lists: Lists) -> None:
+        if not self.purpose.needs_ratings:
+            return super().fill_lists_of_strangers(lists)
+        first, *_ = lists.blocks(1)
+        first.heaps = first.heaps._replace(start=np.zeros_like(first.heaps.start))  # a stranger has no items
+        first.offer((self.fallback.mean + self.fallback.item)[None])
+        lists.heaps.keys[:] = first.heaps.keys

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from recexp.core.errors import DivergedError, InputError, ModelError, SettingError, describe, suggest
 from recexp.core.files import source_digest
+from recexp.core.settings import Settings
+from recexp.models.base import Recommender
 from recexp.models.plugins import Plugin, read_plugin
-from recexp.models.rating import Model, Params
 
 SEALED = Path(__file__).with_name("sealed.json")
 # What a trial's scores depend on, besides its data and settings.
@@ -36,6 +38,13 @@ BUILT_IN = {
     "SVD++": "factors.sgd:SVDpp",
     "BayesMF": "bayes.model:BayesMF",
     "Blend": "blend:Blend",
+    "Popular": "ranking.popular:Popular",
+    "ItemKNN": "ranking.neighbours:ItemKNN",
+    "RP3beta": "ranking.neighbours:RP3beta",
+    "EASE": "ranking.ease:EASE",
+    "iALS": "ranking.factors:IALS",
+    "BPR": "ranking.factors:BPR",
+    "Liked": "liked:Liked",
 }
 
 
@@ -50,7 +59,7 @@ class Algorithm:
         return isinstance(self.origin, Plugin)
 
     @property
-    def model(self) -> type[Model]:
+    def model(self) -> type[Any]:
         if isinstance(self.origin, Plugin):
             return self.origin.model
         module, attribute = self.origin.split(":")
@@ -84,9 +93,9 @@ def find_algorithm(name: str, folder: Path = Path()) -> Algorithm:
 def _find_plugin(name: str, folder: Path) -> Algorithm:
     plugin = read_plugin(name, folder)
     model = plugin.model
-    if not (isinstance(model, type) and issubclass(model, Model)):
-        raise SettingError(f"{name} is not a model. Make it a subclass of recexp.Model.")
-    if not issubclass(model.Params, Params):
+    if not (isinstance(model, type) and issubclass(model, Recommender)):
+        raise SettingError(f"{name} is not a model. Make it a subclass of recexp.Model, or of recexp.Recommender.")
+    if not issubclass(model.Params, Settings):
         raise SettingError(f"the Params of {name} must be a subclass of recexp.Params.")
     if taken := [key for key in _RESERVED if key in model.Params.model_fields]:
         hint = ", or use `self.seed`, which the spec's `seed` sets" if taken[0] == "seed" else ""
@@ -95,7 +104,7 @@ def _find_plugin(name: str, folder: Path) -> Algorithm:
 
 
 @contextmanager
-def blaming(model: type[Model]) -> Iterator[None]:
+def blaming(model: type[Any]) -> Iterator[None]:
     """For a plug-in that runs in this process: its failure becomes one message."""
     try:
         yield

@@ -15,7 +15,9 @@ from recexp.core.files import DamagedFileError, read_archive, write_archive
 from recexp.core.layout import Layout, conforms, floats, positions
 from recexp.core.outputs import Output
 from recexp.data.ratings import Pairs, Ratings
+from recexp.evaluation.tasks import TASKS
 from recexp.kernels.similarity import Rated
+from recexp.models.base import Recommender
 from recexp.models.bayes.posterior import Posterior, Profiles
 from recexp.models.bayes.time_effects import Calendar
 from recexp.models.bayes.who_rated_what import FeatureMap
@@ -49,7 +51,7 @@ def model_file(path: Path, force: bool, inputs: Iterable[Path | None] = ()) -> O
     return _ModelFile(path, "a model", force, inputs)
 
 
-def save_model(model: Model, path: str | Path, *, force: bool = False) -> None:
+def save_model(model: Recommender, path: str | Path, *, force: bool = False) -> None:
     """Write a fitted model atomically, with its training ratings. Only a model is replaced, unless forced."""
     train, arrays = model.require_fitted().train, dict[str, np.ndarray]()
     model_file(Path(path), force)
@@ -66,7 +68,7 @@ def save_model(model: Model, path: str | Path, *, force: bool = False) -> None:
     write_archive(Path(path), header, arrays)
 
 
-def load_model(path: str | Path, plugin: type[Model] | str | None = None) -> Model:
+def load_model(path: str | Path, plugin: type[Recommender] | str | None = None) -> Any:
     """Open a saved model. A plug-in's model needs its class, or a name such as `my_model.py:MyModel`."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file. Make one with `recexp fit SPEC.yaml --model FILE`.")
@@ -79,7 +81,7 @@ def load_model(path: str | Path, plugin: type[Model] | str | None = None) -> Mod
             raise InputError(f"{path}: saved in format {header['format']} by a newer recexp. Upgrade recexp.")
         reader = _Reader(str(path), arrays, kind)
         reader.train = _checked_ratings(reader.unpack(header["ratings"]), header["user_ids"], header["item_ids"])
-        if not isinstance(model := reader.unpack(header["model"]), Model):
+        if not isinstance(model := reader.unpack(header["model"]), Recommender):
             raise DamagedFileError
     except (DamagedFileError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         if type(error) is InputError:
@@ -115,25 +117,28 @@ def _require(state: dict[str, Any], layout: Layout, may_have_more: bool = False)
             raise DamagedFileError(name)
 
 
-def _probe(model: Model) -> np.ndarray:
+def _probe(model: Recommender) -> np.ndarray:
     train = model.train
+    if not isinstance(model, Model):
+        return model.best_items(np.zeros(1, np.int32), _PROBED_PAIRS).scores.clip(min=-1e30)[0]
     return model.unclipped(Pairs(train.user, train.item, train.time).take(np.arange(min(len(train), _PROBED_PAIRS))))
 
 
-def _pack_model(model: Model, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def _pack_model(model: Recommender, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     settings = {"seed": model.seed, "clip": model.clip, **model.params.model_dump()}
     packed = {"model": model.name, "settings": settings, "curve": model.curve}
+    packed["purpose"] = [model.purpose.name, model.purpose.cutoff, model.purpose.relevant]
     state = {name: getattr(model, name) for name in model.layout()} if _has_known_state(model) else {}
     if not model.is_built_in():
         packed["model"] = f"plug-in {type(model).__name__}"
-        own = {name: value for name, value in vars(model).items() if name not in Model.UNSAVED}
+        own = {name: value for name, value in vars(model).items() if name not in Recommender.UNSAVED}
         state |= {name: value for name, value in own.items() if not name.startswith("_")}
         if own.keys() - state.keys():  # then the loader must find out whether the model works without them
             packed["probe"] = _probe(model).tolist()
     return packed | {"state": _pack(state, arrays)}
 
 
-def _has_known_state(model: Model) -> bool:
+def _has_known_state(model: Recommender) -> bool:
     """A plug-in may inherit a built-in's `learn`, and with it the layout."""
     return type(model).learn.__module__.startswith("recexp.models.")
 
@@ -150,7 +155,7 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if sparse.issparse(value):
         rows = value.tocsr()
         return {"sparse": _pack([rows.data, rows.indices, rows.indptr, rows.shape], arrays), "as": type(value).__name__}
-    if isinstance(value, Model):
+    if isinstance(value, Recommender):
         return _pack_model(value, arrays)
     if isinstance(value, dict):
         return {"dict": [_pack(each, arrays) for each in itertools.chain(*value.items())]}
@@ -166,7 +171,7 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 class _Reader:
     train: Ratings
 
-    def __init__(self, source: str, arrays: dict[str, np.ndarray], plugin: type[Model] | None) -> None:
+    def __init__(self, source: str, arrays: dict[str, np.ndarray], plugin: type[Recommender] | None) -> None:
         self.source, self.arrays, self.plugin = source, arrays, plugin
 
     def unpack(self, packed: Any) -> Any:
@@ -187,22 +192,25 @@ class _Reader:
             case {"model": name, "settings": settings, "curve": curve, "state": state}:
                 model, state = self._class_of(name)(**settings), self.unpack(state)
                 vars(model).update(state, train=self.train, context=alone(), curve=list(map(float, curve)))
+                task, cutoff, relevant = packed.get("purpose", ("rating", 10, None))
+                model.purpose = TASKS[task](int(cutoff), None if relevant is None else float(relevant))
                 if _has_known_state(model):
                     _require(state, model.layout(), may_have_more=not model.is_built_in())
                 return model if model.is_built_in() else self._working(model, packed.get("probe"))
         return packed
 
-    def _working(self, model: Model, probe: list[float] | None) -> Model:
+    def _working(self, model: Recommender, probe: list[float] | None) -> Recommender:
         """A wrapper keeps another library's model where we cannot save it, so it is fitted again."""
         with suppress(Exception):  # the plug-in's own code runs here
             scores = _probe(model)
             if probe is None or np.allclose(scores, probe):
                 return model
         fresh = type(model)(seed=model.seed, clip=model.clip, **model.params.model_dump())
+        fresh.purpose = model.purpose
         with blaming(type(model)):
             return fresh.fit(self.train, epochs=len(model.curve) or None)
 
-    def _class_of(self, name: str) -> type[Model]:
+    def _class_of(self, name: str) -> type[Recommender]:
         if name in BUILT_IN:
             return find_algorithm(name).model
         own_name = name.removeprefix("plug-in ")

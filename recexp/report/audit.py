@@ -15,7 +15,7 @@ from recexp.report.rows import Row, grouped
 _LARGE_FALLBACK_SHARE = 0.1
 _UNEQUAL_BUDGETS = 3
 _RANGE_EDGE, _RANGE_INSIDE = 0.05, 0.25  # shares of a searched range, from one end
-_WORTH_EXTENDING = 1e-3  # the share of the validation score that the step to the edge must have gained
+_WORTH_EXTENDING = 5  # the step to the edge must have gained so many times what the task deems noticeable
 _NAMES_SHOWN = 6
 
 
@@ -74,10 +74,8 @@ def _nothing_beats_baseline(rows: list[Row], metric: Metric, name: str) -> Itera
 
 def _fallbacks(group: Group) -> Iterator[str]:
     if (share := group.trials["fallback_share"].mean()) >= _LARGE_FALLBACK_SHARE:
-        yield (
-            f"{share:.0%} of test pairs have an unseen user or item and get the fallback, which shrinks the "
-            "differences between models."
-        )
+        fate = "get the fallback" if group.task.needs_ratings else "get Popular's list or are missed"
+        yield f"{share:.0%} of test pairs have an unseen user or item and {fate}, which brings the models closer."
 
 
 def _sweep_advice(group: Group, row: Row) -> Iterator[str]:
@@ -95,7 +93,7 @@ def _sweep_advice(group: Group, row: Row) -> Iterator[str]:
             for end, other_end, side in ((low, high, "lower"), (high, low, "upper")):
                 is_limit = end in (0, *facts.limits.get(key, ())) or (end == 1 and isinstance(end, int))
                 points = [(fold, _distance(p[key], end, other_end, span), loss) for fold, p, loss in tried]
-                if not is_limit and _gains_toward_the_edge(points, is_range=bool(span)):
+                if not is_limit and _gains_toward_the_edge(points, bool(span), group.task.noticeable_gain):
                     kind = "range" if span else "grid"
                     yield f"{row.label}: the best {key} lies at the {side} edge of its {kind} ({end:g}). Extend it."
 
@@ -107,7 +105,7 @@ def _distance(value: float, end: float, other_end: float, span: dict[str, Any] |
     return (value - end) / (other_end - end)
 
 
-def _gains_toward_the_edge(points: list[tuple[int, float, float]], is_range: bool) -> bool:
+def _gains_toward_the_edge(points: list[tuple[int, float, float]], is_range: bool, noticeable: float) -> bool:
     """Of (fold, distance from the edge, loss): most folds do best at the edge, and noticeably worse further in."""
     edge, inside = (_RANGE_EDGE, _RANGE_INSIDE) if is_range else (0, 0)
     gains = []
@@ -115,7 +113,7 @@ def _gains_toward_the_edge(points: list[tuple[int, float, float]], is_range: boo
         losses = [(distance, loss) for own, distance, loss in points if own == fold]
         distance, best = min(losses, key=lambda point: point[1])
         further_in = min((loss for distance, loss in losses if distance > inside), default=math.inf)
-        gains.append(distance <= edge and further_in - best > _WORTH_EXTENDING * abs(best))
+        gains.append(distance <= edge and further_in - best > _WORTH_EXTENDING * noticeable * abs(best))
     return 2 * sum(gains) > len(gains)
 
 

@@ -60,7 +60,7 @@ class Comparison:
     @property
     def slice_metric(self) -> Metric:
         """One that means the same on a part of a user's test rows."""
-        is_fit = self.metric.is_stored or self.metric.from_stored
+        is_fit = (self.metric.is_stored or self.metric.from_stored) and self.metric.is_by_user
         return self.metric if is_fit else self.task.metric(self.task.stored[0])
 
     def frame(self) -> pd.DataFrame:
@@ -75,6 +75,8 @@ class Comparison:
             line |= {column: row.figures.get(name, np.nan) for column, name in measures.items()}
             folders = dict.fromkeys(group.folders[trial.experiment] for trial in row.tried)
             lines.append(line | {"against": self.reference and self.reference.label, "folders": "; ".join(folders)})
+            if not self.task.needs_ratings:
+                lines[-1] |= {"task": self.task.name, "cutoff": self.task.cutoff}
         return pd.DataFrame(lines).astype({"rank": "Int64", "preferred_in_folds": "Int64"})
 
 
@@ -83,10 +85,13 @@ def compare_experiments(experiments: list[Experiment], question: Question) -> li
         raise InputError("the cut-off must be at least 1.")
     if not (groups := groups_of(experiments)):
         raise InputError("no trial has finished yet. Run the spec again.")
+    known = [metric.name for group in groups for metric in group.task.metrics]
+    if question.metric and question.metric.lower() not in known:
+        raise InputError(f"unknown metric {question.metric!r} for these results. {suggest(question.metric, known)}")
     comparisons = [_compare(group, question) for group in groups]
     shown = {experiment for group in groups for experiment in group.experiments}
     comparisons[0].findings += unfinished([experiment for experiment in experiments if experiment not in shown])
-    if question.against and not any(comparison.reference for comparison in comparisons):
+    if question.against and not any(each.reference or not each.metric.is_by_user for each in comparisons):
         names = [_full_name(row) for comparison in comparisons for row in comparison.scored]
         raise InputError(f"--against: no single row is {question.against!r}. {suggest(question.against, names)}")
     return comparisons
@@ -97,7 +102,8 @@ def _compare(group: Group, question: Question) -> Comparison:
     task = replace(group.task, **{key: value for key, value in asked.items() if value is not None})  # type: ignore[arg-type]
     selected_by = {experiment.manifest.spec.select_by for experiment in group.experiments}
     default = selected_by.pop() if len(selected_by) == 1 else task.selecting[0]
-    metric = task.metric((question.metric or default).lower())
+    name = (question.metric or default).lower()
+    metric = task.metric(name if name in [each.name for each in task.metrics] else default)
     comparison = Comparison(group, metric, rows_of(group, every_configuration=False), StoredAnswers(group, task))
     _measure(comparison)
     comparison.findings = audit(group, comparison.rows, metric)
@@ -110,18 +116,18 @@ def _compare(group: Group, question: Question) -> Comparison:
         return (0, metric.sign * row.figures[metric.name]) if row.competes and row.status == "ok" else (1, 0)
 
     comparison.rows.sort(key=place)
-    if question.paired:
+    if question.paired and metric.is_by_user:
         _test_differences(comparison, question.against)
     return comparison
 
 
 def _measure(comparison: Comparison) -> None:
     task, metric, scored = comparison.task, comparison.metric, comparison.scored
-    for each in map(task.metric, dict.fromkeys((*task.stored, metric.name))):
-        for row in scored:
-            scores = [comparison.stored.score(each, trial) for trial in row.trials]
-            row.figures[each.name], row.figures[f"{each.name}_std"] = mean_and_deviation(scores)
+    metrics = [task.metric(name) for name in dict.fromkeys((*task.stored, metric.name))]
     for row in scored:
+        scores = [[comparison.stored.score(each, trial) for each in metrics] for trial in row.trials]
+        for each, own in zip(metrics, zip(*scores, strict=True), strict=True):
+            row.figures[each.name], row.figures[f"{each.name}_std"] = mean_and_deviation(list(own))
         row.figures["seconds"] = mean_and_deviation([trial.seconds for trial in row.trials])[0]
     baseline = comparison.baseline = next((r for r in scored if r.algorithm == task.baseline and r.competes), None)
     if baseline and (base := baseline.figures[metric.name]):

@@ -85,6 +85,12 @@ class Group:
         return sum(fold.n_test for fold in self.folds)
 
     @property
+    def size_words(self) -> str:
+        if self.task.needs_ratings:
+            return f"{self.n_test:,} test ratings"
+        return f"{sum(fold.counts.get('n_users', 0) for fold in self.folds):,} top-N lists"
+
+    @property
     def split_words(self) -> str:
         share = f", {self.train_fraction * 100:g}% of training rows" if self.train_fraction < 1 else ""
         return self.manifest.split.words + share

@@ -126,7 +126,7 @@ def learning_curves(experiment: Experiment) -> Figure | None:
     records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
     if not records:
         return None
-    axes = [("epoch", "training RMSE")]
+    axes = [("epoch", "training RMSE" if experiment.manifest.task.needs_ratings else "training loss")]
     if any(record.validation_curve for record in records.values()):
         axes.append(("epoch", f"validation {experiment.manifest.select_by.title}"))
     drawing = Drawing(f"{experiment.manifest.data.title}: learning curves, first fold", *axes)

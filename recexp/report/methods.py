@@ -14,15 +14,16 @@ def methods_paragraph(comparison: Comparison) -> str:
         f"In preparing it: {'; '.join(data.notes)}." if data.notes else "",
         f"The split was {group.split_words}, giving {group.n_test:,} test ratings.",
         "Test pairs with an unseen user or item were predicted by a damped bias baseline."
-        if group.manifest.split.cold == "keep"
+        if group.manifest.split.cold == "keep" and group.task.needs_ratings
         else "",
+        *comparison.task.notes(group.folds[0].scale),
     ]
     for experiment in group.experiments:
         opening = f"In {experiment.manifest.name}: " if len(group.experiments) > 1 else ""
         sentences.append(opening + _protocol(experiment))
     if comparison.reference:
         sentences.append(
-            f"Differences in {comparison.metric.title} from {comparison.reference.label} are paired by rating; "
+            f"Differences in {comparison.metric.title} from {comparison.reference.label} are paired by user; "
             "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
             "Holm's correction."
         )
@@ -43,10 +44,9 @@ def _protocol(experiment: Experiment) -> str:
         if validation
         else "There was no validation: nothing was chosen, and the last epoch counts."
     )
-    return (
-        f"We ran {'; '.join(map(_entry, spec.algorithms))}. {selection} Predictions were "
-        f"{'' if spec.clip else 'not '}clipped to the scale. Model seeds: {', '.join(map(str, spec.seed))}."
-    )
+    clipping = f" Predictions were {'' if spec.clip else 'not '}clipped to the scale." * (spec.task == "rating")
+    entries, seeds = "; ".join(map(_entry, spec.algorithms)), ", ".join(map(str, spec.seed))
+    return f"We ran {entries}. {selection}{clipping} Model seeds: {seeds}."
 
 
 def _entry(entry: dict[str, Any]) -> str:

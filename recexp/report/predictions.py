@@ -32,6 +32,7 @@ class StoredAnswers:
     group: Group
     task: Task
     _test_rows: dict[int, TestRows] = field(default_factory=dict)
+    _last: tuple[str, Any] | None = None
     _ids: dict[str, np.ndarray] = field(default_factory=dict)
 
     def _find(self, trial: Result, read: Callable[[Store], T | None], path: Callable[[Store], Path]) -> T:
@@ -71,9 +72,12 @@ class StoredAnswers:
         """From results.csv where that has it, and otherwise from the stored answer."""
         if metric.from_stored:
             return metric.from_stored(trial._asdict(), np.ptp(json.loads(trial.scale)[trial.fold - 1]) or 1)
-        if metric.is_stored and not math.isnan(score := getattr(trial, metric.name)):
+        is_as_run = self.task == self.group.task or not metric.has_cutoff
+        if metric.is_stored and is_as_run and not math.isnan(score := getattr(trial, metric.name)):
             return score
-        return metric.of(self.graded(trial))
+        if self._last is None or self._last[0] != trial.trial:  # a table asks for several metrics of each trial
+            self._last = trial.trial, self.graded(trial)
+        return metric.of(self._last[1])
 
     def per_user(self, row: Row, metric: Metric) -> np.ndarray:
         """Sums over the folds, averaged over each fold's seeds."""

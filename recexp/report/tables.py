@@ -32,6 +32,8 @@ def _decimals(comparison: Comparison, metric: Metric) -> int:
     """Four on the usual scales, and as many significant digits on others."""
     sizes = [row.figures[metric.name] for row in comparison.scored if row.figures[metric.name] > 0]
     magnitude = math.floor(math.log10(min(sizes))) if sizes else 0
+    if metric.higher_is_better:  # a share
+        return 4
     return max(4 - magnitude, 0) if magnitude >= 0 else 3 - magnitude
 
 
@@ -72,7 +74,7 @@ def main_table(comparison: Comparison) -> Table:
     }
     filled = {name: cells for name, cells in (texts | numbers).items() if any(cells)}
     return Table(
-        f"{group.title}: {group.n_test:,} test ratings",
+        f"{group.title}: {group.size_words}",
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
         text_columns=len(filled.keys() & texts.keys()),
@@ -99,6 +101,9 @@ def _notes(comparison: Comparison) -> list[str]:
         notes.append(f"Gain is over {comparison.baseline.label}.")
     if group.estimate == "median":
         notes.append("A median lowers MAE by itself: compare it only with medians or rounded predictions.")
+    notes += comparison.task.notes(group.folds[0].scale)
+    if not metric.is_by_user:
+        notes.append(f"{metric.title} is no mean over users, so it has no paired test.")
     if metric.note:
         notes.append(metric.note.format(relevant=comparison.task.least_relevant(group.folds[0].scale)))
     if comparison.lacks_predictions:
@@ -122,7 +127,7 @@ def difference_table(comparison: Comparison) -> Table | None:
         f"{comparison.metric.title} minus that of {comparison.reference.label}",
         ["Algorithm", "Difference", "95% interval", "p (Holm)"],
         lines,
-        notes=["Paired on the same ratings, with users as the independent units."],
+        notes=["Paired on the same test rows, with users as the independent units."],
     )
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from recexp.core import machine
 from recexp.core.errors import InputError
@@ -15,7 +16,6 @@ from recexp.experiment.runner import Observer, Runner
 from recexp.experiment.spec.load import Spec
 from recexp.models.blend import Blend
 from recexp.models.context import Context, alone, one_blas_thread
-from recexp.models.rating import Model
 from recexp.models.registry import blaming
 from recexp.workflows.run import Options, jobs_to_use, plan_for, run_spec
 
@@ -24,7 +24,7 @@ _NOTHING_TO_FIT = "every configuration diverged or failed, so there is nothing t
 
 @dataclass(frozen=True)
 class Winner:
-    model: Model
+    model: Any
     label: str
     validation_score: float | None
 
@@ -37,7 +37,7 @@ class _Recipe:
     records: list[Record]
     members: list[tuple["_Recipe", float]] = field(default_factory=list)
 
-    def train(self, ratings: Ratings, context: Context) -> Model:
+    def train(self, ratings: Ratings, context: Context) -> Any:
         model = self.trial.model()
         if isinstance(model, Blend) and self.members:
             recipes, weights = zip(*self.members, strict=True)

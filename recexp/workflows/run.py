@@ -107,7 +107,7 @@ def run_spec(spec: Spec, out: Path | None, options: Options, observer: Observer)
         runner = Runner(plan, store, observer, options.force)
 
         def publish(is_complete: bool) -> pd.DataFrame:
-            results = results_frame(spec.task, runner.trials, runner.records)
+            results = results_frame(plan.spec.task, runner.trials, runner.records)
             if publisher:
                 publisher.write_tables(results, is_complete and not options.is_partial)
             return results

@@ -51,6 +51,7 @@ RATINGS = Shape("ratings", ("user", "item", "rating"), ("timestamp", "amount"), 
 INTERACTIONS = replace(RATINGS, expects_unrated=True)
 PAIRS = Shape("pairs", ("user", "item"), ("timestamp",))
 ONE_USERS_RATINGS = Shape("ratings", ("item", "rating"), ("user",))
+ONE_USERS_ITEMS = Shape("items", ("item",), ("rating", "user"))
 EDGES = Shape("edges", ("truster", "trustee"), ("count",))
 
 
@@ -235,7 +236,7 @@ class Columns:
 
         def unlikeliness(k: int) -> tuple[bool, ...]:
             cells, name = self._cells(k), self.header[k].casefold() if self.header else ""
-            repeats = len(set(cells)) < len(cells) or self.shape is ONE_USERS_RATINGS
+            repeats = len(set(cells)) < len(cells) or "user" not in self.shape.required
             return not repeats, not name.endswith("id"), self._holds_times(k), len(self._numbers(k)) == len(cells)
 
         return min(spare, key=unlikeliness, default=None)

@@ -116,6 +116,8 @@ def _split(source: str, lines: list[str], shape: Shape, options: ReadOptions) ->
     except csv.Error as error:
         raise InputError(f"{source}: not a table of {shape.rows_are}: {error}.") from error
     separator = max(splits, key=fitness)
+    if len(shape.required) == 1 and not options.sep and count_known_names(lines[:1], shape, options.columns):
+        separator = "\t"  # one named column, whose values may hold spaces
     return separator, splits[separator]
 
 
@@ -132,7 +134,7 @@ def _find_start(rows: list[list[str]], shape: Shape, options: ReadOptions) -> tu
         if sum(_has_number(rows[k]) and len(rows[k]) == len(rows[header_at]) for k in wide if k < header_at) < 2:
             return header_at, True
     if not wide:
-        return 0, False
+        return 0, bool(named[0])
     first, below = wide[0], [rows[k] for k in wide[1:]]
     if options.layout != "rows":
         return first, options.layout == "matrix"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recexp.core.errors import InputError, SettingError, suggest
 from recexp.data.read import layouts
-from recexp.data.read.columns import NUMERIC_ROLES, ONE_USERS_RATINGS, RATINGS, Columns, Shape
+from recexp.data.read.columns import NUMERIC_ROLES, RATINGS, Columns, Shape
 from recexp.data.read.containers import open_table
 from recexp.data.read.delimited import DelimitedText
 from recexp.data.read.dialect import find_dialect
@@ -65,7 +65,7 @@ def _from_rows(text: DelimitedText, shape: Shape, options: ReadOptions) -> Table
         layouts.refuse_other_layouts(text.source, dialect)
     width = dialect.width - dialect.has_json_tail
     header = dialect.header and dialect.header[:width]
-    if shape is ONE_USERS_RATINGS and not header and not options.columns and width > len(shape.required):
+    if "user" in shape.optional and not header and not options.columns and width > 2:
         shape = replace(RATINGS, may_be_unrated=False)  # then the user comes first, as in any ratings file
     found = Columns(text.source, header, [row[:width] for row in dialect.sample], shape, options.columns)
     found.assign()

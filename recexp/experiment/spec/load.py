@@ -13,15 +13,21 @@ from recexp.core.errors import InputError, SettingError, import_extra, suggest
 from recexp.core.settings import OneOrMany, Settings
 from recexp.data.dataset import DatasetSpec
 from recexp.data.splits import SplitSpec
-from recexp.evaluation.rating import RatingTask
 from recexp.evaluation.task import Metric, Task
+from recexp.evaluation.tasks import TASKS
 from recexp.experiment.spec.entries import MAX_TRIALS, Entry, parse_entry
 from recexp.experiment.spec.overrides import dataset_from_argument, override
 from recexp.experiment.spec.yaml_text import MAX_SPEC_BYTES, Document, Keys, parse_yaml
+from recexp.models.rating import Model
+
+MAX_CUTOFF = 1000
 
 
 class _Top(Settings):
     name: str | None = Field(None, max_length=120)
+    task: str = "rating"
+    cutoff: int = Field(10, ge=1, le=MAX_CUTOFF)
+    relevant: float | None = None
     dataset: DatasetSpec
     split: SplitSpec
     algorithms: Annotated[list[Any], Field(min_length=1)]
@@ -108,6 +114,9 @@ class Spec:
     def resolved(self) -> dict[str, Any]:
         return {
             "name": self.name,
+            "task": self.task.name,
+            "cutoff": self.task.cutoff,
+            "relevant": self.task.relevant,
             "dataset": self.dataset.model_dump(exclude_defaults=True),
             "split": self.split.resolved(),
             "algorithms": [entry.resolved() for entry in self.entries],
@@ -138,11 +147,20 @@ def load_spec(
         entries = [parse_entry(given, position, folder) for position, given in enumerate(top.algorithms)]
         name = top.name or (path.stem if path else "experiment")
         seeds = list(dict.fromkeys(top.seed))
-        task = RatingTask()
+        task = _task_of(top)
         scoring = (top.clip, task, _selecting_metric(task, top.select_by))
         spec = Spec(name, path, top.name is None, top.dataset, top.split, entries, *scoring, seeds, origin)
         _check_entries(spec)
     return spec
+
+
+def _task_of(top: _Top) -> Task:
+    if top.task not in TASKS:
+        raise SettingError(f"'task' is {top.task!r}. {suggest(top.task, TASKS)}", "task")
+    task = TASKS[top.task](top.cutoff, top.relevant)
+    if task.needs_ratings and (given := sorted(top.model_fields_set & {"cutoff", "relevant"})):
+        raise SettingError(f"`{given[0]}` is for lists. Remove it, or set `task: ranking`.", given[0])
+    return task
 
 
 def _selecting_metric(task: Task, name: str | None) -> Metric:
@@ -187,6 +205,7 @@ def _check_entries(spec: Spec) -> None:
     for entry in spec.entries:
         keys = ("algorithms", entry.position)
         configurations = entry.grid()
+        _check_task(spec, entry, configurations)
         if owners.setdefault(entry.label, entry).algorithm != entry.algorithm:
             raise SettingError(f"the label {entry.label!r} is on two algorithms. Change one.", *keys, "label")
         if (entry.ranges or entry.is_blend) and not spec.split.validation:
@@ -201,3 +220,14 @@ def _check_entries(spec: Spec) -> None:
         named = [label for params in configurations for label in params["of"] or ()]
         if unknown := next((label for label in named if label not in candidates), None):
             raise SettingError(f"no other entry has the label {unknown!r}. {suggest(unknown, candidates)}", *keys, "of")
+
+
+def _check_task(spec: Spec, entry: Entry, configurations: list[dict[str, Any]]) -> None:
+    keys = ("algorithms", entry.position)
+    if spec.task.needs_ratings:
+        if not issubclass(entry.algorithm.model, Model):
+            raise SettingError(f"{entry.name} makes lists, and predicts no ratings. Set `task: ranking`.", *keys)
+    elif entry.is_blend:
+        raise SettingError("Blend averages predicted ratings, so it is not for `task: ranking`. Remove it.", *keys)
+    elif any(params.get("estimate") == "median" for params in configurations):
+        raise SettingError("lists are ranked by the unrounded prediction. Remove `estimate`.", *keys, "estimate")

@@ -17,7 +17,7 @@ from recexp.models.bayes.sampler import Sampler
 from recexp.models.bayes.state import bayes_layout
 from recexp.models.bayes.time_effects import BURST_SECONDS, Calendar, burst_keys, calendar_of
 from recexp.models.bayes.who_rated_what import who_rated_what
-from recexp.models.factors.common import Rank, products
+from recexp.models.factors.common import Rank, products, with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
 MOST_LEVELS = 32
@@ -133,15 +133,12 @@ class BayesMF(Model):
         """Each user's noise deviation on a typical item, in rating units (latent ones if ordinal)."""
         return self.step * np.sqrt(self.posterior.users.noise * self.posterior.items.noise[self.train.item].mean())
 
-    def score_users(self, users: np.ndarray) -> np.ndarray:
+    def as_product(self) -> tuple[np.ndarray, np.ndarray] | None:
         if self.is_ordinal:
-            return super().score_users(users)
-        of_users, of_items = (side.bias + side.usual_time_offset for side in self.posterior[:2])
-        left = self.step * self.posterior.users.factors[users]
-        scores = left @ self.posterior.items.factors.T
-        scores += (self.mean + self.step * of_users[users, None]).astype(np.float32)
-        scores += (self.step * of_items).astype(np.float32)
-        return scores
+            return None
+        users, items = self.posterior[:2]
+        of_users, of_items = (self.step * (side.bias + side.usual_time_offset) for side in (users, items))
+        return with_offsets(self.step * users.factors, self.mean + of_users, items.factors, of_items)
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         parts = {name: self.step * part for name, part in self._latent(pairs)[0].items()}

@@ -22,6 +22,7 @@ from recexp.models.factors.common import (
     random_factors,
     squared_norm,
     until_converged,
+    with_offsets,
 )
 from recexp.models.rating import Explanation, Model, Params
 
@@ -91,10 +92,9 @@ class ALS(Model):
     def score(self, pairs: Pairs) -> np.ndarray:
         return self.mean + self.unit * products(pairs, self.user_factors, self.item_factors)
 
-    def score_users(self, users: np.ndarray) -> np.ndarray:
-        scores = (self.user_factors[users] * self.unit) @ self.item_factors.T
-        scores += self.mean
-        return scores
+    def as_product(self) -> tuple[np.ndarray, np.ndarray]:
+        rank = self.params.K
+        return with_offsets(self.user_factors[:, :rank] * self.unit, self.mean, self.item_factors[:, :rank], 0)
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         return Explanation({"baseline": np.full(len(pairs), self.mean), "factors": self.score(pairs) - self.mean})

@@ -1,7 +1,7 @@
 """What the factor models share: their start, their scores and their stopping rule."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -33,6 +33,16 @@ def products(pairs: Pairs, user_factors: np.ndarray, item_factors: np.ndarray) -
     out = np.empty(len(pairs))
     pair_products(pairs.user, pairs.item, user_factors, item_factors, out)
     return out
+
+
+def with_offsets(
+    users: np.ndarray, of_user: Any, items: np.ndarray, of_item: Any, item_weight: Any = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices whose product is that of the factors, plus the user's offset and the weighted item's."""
+    left, right = (np.empty((len(side), side.shape[1] + 2), np.float32) for side in (users, items))
+    left[:, :-2], left[:, -2], left[:, -1] = users, of_user, item_weight
+    right[:, :-2], right[:, -2], right[:, -1] = items, 1, of_item
+    return left, right
 
 
 def squared_norm(*arrays: np.ndarray) -> float:

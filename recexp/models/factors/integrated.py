@@ -3,7 +3,7 @@
 r̂ = μ + a1 (b_u + b_i) + a2 p_u·q_i + a3 Σ w(i,j) (r_uj − b(u,j)), over the neighbours j of i that u rated.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -13,9 +13,9 @@ from recexp.core.layout import Layout, singles
 from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.neighbours import add_link_terms
 from recexp.kernels.sgd import SPARE_SLOTS, Links, Steps, in_groups, sgd_epoch
-from recexp.models.base import Size
+from recexp.models.base import SCORES_PER_BLOCK, Size
 from recexp.models.context import Needs
-from recexp.models.factors.common import Epochs, Rank, Tolerance, squared_norm, until_converged
+from recexp.models.factors.common import Epochs, Rank, Tolerance, squared_norm, until_converged, with_offsets
 from recexp.models.factors.sgd import SGDModel, make_steps, visiting_order
 from recexp.models.neighbours.orientation import Orientation
 from recexp.models.neighbours.table import (
@@ -28,6 +28,7 @@ from recexp.models.neighbours.table import (
     table_layout,
 )
 from recexp.models.rating import Explanation
+from recexp.serving.lists import Lists
 
 NonNegative = Annotated[float, Field(ge=0)]
 RANK_1_ADVICE = "the constant start keeps the model at rank 1 for any K. Set `init: random`."
@@ -159,12 +160,29 @@ class FixedWeights(SGDModel):
         shares = shares * weights[2].repeat(np.diff(links.start))
         return Explanation(self.parts(pairs), figures, name_neighbours(links, shares, self.table, self.side.ids))
 
+    def as_product(self) -> None:
+        return None  # the neighbours' term is none
+
     def score_users(self, users: np.ndarray) -> np.ndarray:
-        a1, a2, a3 = self._weights_of(users)
-        offset = a1 * (self.user_bias[users] + self.weighted_mean) - self.weighted_mean
-        scores = self.product_with_biases(self.user_factors[users] * a2[:, None], offset, a1)
-        add_link_terms(users, a3 * self.unit, self.residuals, self.table.by_neighbour(), scores)
-        return scores
+        return self._scorer()(users)
+
+    def fill_lists(self, lists: Lists) -> None:
+        score, size = self._scorer(), max(SCORES_PER_BLOCK // self.train.n_items, 64)
+        self.context.map(lambda block: block.offer(score(block.users)), lists.blocks(size))
+
+    def _scorer(self) -> Callable[[np.ndarray], np.ndarray]:
+        rank, unit, owners = self.params.K, self.unit, self.table.by_neighbour()
+        a1, a2, a3 = self._weights_of(np.arange(self.train.n_users))
+        offset = self.mean + unit * (a1 * (self.user_bias + self.weighted_mean) - self.weighted_mean)
+        tastes = self.user_factors[:, :rank] * (unit * a2[:, None])
+        left, right = with_offsets(tastes, offset, self.item_factors[:, :rank], self.item_bias, unit * a1)
+
+        def score(users: np.ndarray) -> np.ndarray:
+            scores = left[users] @ right.T
+            add_link_terms(users, a3[users] * unit, self.residuals, owners, scores)
+            return scores
+
+        return score
 
     def learn_new_user(self, newcomer: Ratings) -> None:
         params = self.params

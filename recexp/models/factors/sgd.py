@@ -11,7 +11,7 @@ from recexp.data.ratings import Pairs, Ratings, group_rows, stable_order
 from recexp.kernels.sgd import Steps, add_implicit_sums, sgd_epoch, svdpp_epoch
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.base import Size
-from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, products, random_factors
+from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, products, random_factors, with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
 _MANY_USERS, _USERS_AT_A_TIME = 32_768, 2048
@@ -95,15 +95,10 @@ class SGDModel(Model):
     def explain_scores(self, pairs: Pairs) -> Explanation:
         return Explanation(self.parts(pairs))
 
-    def score_users(self, users: np.ndarray) -> np.ndarray:
-        return self.product_with_biases(self.tastes()[users], self.user_bias[users], np.ones(len(users)))
-
-    def product_with_biases(self, tastes: np.ndarray, offset: np.ndarray, item_bias_weight: np.ndarray) -> np.ndarray:
-        """Scores over all items as a single matrix product."""
-        rank, ones = self.params.K, np.ones(len(self.item_bias))
-        left = np.column_stack([tastes[:, :rank], offset + self.mean / self.unit, item_bias_weight]) * self.unit
-        right = np.column_stack([self.item_factors[:, :rank], ones, self.item_bias])
-        return left.astype(np.float32) @ right.astype(np.float32).T
+    def as_product(self) -> tuple[np.ndarray, np.ndarray] | None:
+        rank, unit = self.params.K, self.unit
+        of_users = (self.tastes()[:, :rank] * unit, self.mean + unit * self.user_bias)
+        return with_offsets(*of_users, self.item_factors[:, :rank], unit * self.item_bias)
 
 
 class DescentParams(Params):

@@ -8,7 +8,7 @@ from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.similarity import COSINE, Measure
 from recexp.models.base import Size
 from recexp.models.context import Needs
-from recexp.models.factors.common import Rank
+from recexp.models.factors.common import Rank, with_offsets
 from recexp.models.factors.decomposition import Decomposition, Matrix, check_rank, decompose
 from recexp.models.neighbours.knn import NeighbourModel, NeighbourParams
 from recexp.models.neighbours.orientation import Orientation, plain_measure
@@ -80,10 +80,8 @@ class NSVD(Decomposed):
             scores[rows] += (users[pairs.user[rows]] * items[pairs.item[rows]]) @ strengths
         return scores
 
-    def score_users(self, users: np.ndarray) -> np.ndarray:
-        left = np.column_stack([self.svd.users[users] * self.svd.strengths, self.train.user_means[users]])
-        right = np.column_stack([self.svd.items, np.ones(self.train.n_items)])
-        return left.astype(np.float32) @ right.astype(np.float32).T
+    def as_product(self) -> tuple[np.ndarray, np.ndarray]:
+        return with_offsets(self.svd.users * self.svd.strengths, self.train.user_means, self.svd.items, 0)
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         means = self.train.user_means[pairs.user]

@@ -1,0 +1,117 @@
+"""EASE solved exactly: through the items' Gram matrix, or through the users'."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from recexp.core.errors import DivergedError
+from recexp.kernels.lists import gram_rows, offer_columns, offer_tile
+from recexp.kernels.polynomial import WIDTH, quadratic_forms, sum_rows
+from recexp.models.context import Context
+from recexp.models.ranking.common import Interactions, inverse_powers
+from recexp.models.ranking.spectral import Operator, columns
+from recexp.serving.lists import Lists
+
+LARGEST_INVERSE = 6000
+_SINGLE_PRECISION_CONDITION = 2e4
+
+
+def exact_solver(operator: Operator, reg: float, context: Context) -> "_Inverse | _DualInverse":
+    """The dual's scores cost more, so it takes over only where the users are far fewer."""
+    has_few_users = operator.n_users <= LARGEST_INVERSE and operator.n_items > min(
+        LARGEST_INVERSE, 2 * operator.n_users
+    )
+    return (_DualInverse if has_few_users else _Inverse)(operator, reg, context)
+
+
+def invert(matrix: np.ndarray, context: Context) -> np.ndarray:
+    from scipy.linalg import get_lapack_funcs
+
+    factorise, finish = get_lapack_funcs(("potrf", "potri"), [matrix])
+    root, failed = factorise(matrix.T, lower=False, overwrite_a=True)
+    if failed:
+        raise DivergedError("the Gram matrix is singular. Raise `reg`")
+    inverse = finish(root, lower=False, overwrite_c=True)[0].T
+    for first in range(0, len(inverse), 256):  # LAPACK fills one triangle
+        rows = slice(first, first + 256)
+        inverse[rows, rows] += np.tril(inverse[rows, rows], -1).T
+        inverse[:first, rows] = inverse[rows, :first].T
+    return inverse
+
+
+def _inverse(
+    matrix: Interactions, of_users: np.ndarray, of_items: np.ndarray, reg: float, context: Context
+) -> np.ndarray:
+    """(AᵀA + reg I)⁻¹ with these scales of A's rows and columns."""
+    size, weight = len(of_items), of_users**2
+    gram = np.zeros((size, size), np.float32)
+
+    def fill(first: int) -> None:
+        rows = gram[first : first + 128]
+        gram_rows(first, matrix.users_of, matrix.items_of, weight, rows)
+        rows *= of_items[first : first + 128, None]
+        rows *= of_items
+
+    context.map(fill, range(0, size, 128))
+    vector = gram.sum(axis=1)
+    condition = float(np.linalg.norm(gram @ vector) / (np.linalg.norm(vector) or 1)) / reg
+    if condition > _SINGLE_PRECISION_CONDITION:
+        gram = gram.astype(np.float64)
+    gram.flat[:: size + 1] += reg
+    return invert(gram, context).astype(np.float32, copy=False)
+
+
+class _Inverse:
+    """The items × items weights, in panels of WIDTH columns, each of which stays in the cache for many users."""
+
+    def __init__(self, operator: Operator, reg: float, context: Context) -> None:
+        self.user_power, scale = operator.user_power, operator.item_scale
+        inverse = _inverse(operator.matrix, operator.user_scale, scale, reg, context)
+        of_targets, self.panels = -1 / (inverse.diagonal() * scale), columns(len(scale), -(-len(scale) // WIDTH))
+
+        def lay_out(first: int) -> None:  # the inverse is symmetric, and its rows are quicker to read
+            rows = inverse[first : first + WIDTH] * of_targets[first : first + WIDTH, None] * scale
+            self.panels[first // WIDTH, :, : len(rows)] = rows.T
+
+        context.map(lay_out, range(0, len(scale), WIDTH))
+
+    def tiles(self, inputs: Interactions, users: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Each panel's first item, and the users' scores for its items."""
+        [scores], scale = columns(len(users)), inverse_powers(inputs.user_degrees, self.user_power)
+        for position, panel in enumerate(self.panels):
+            sum_rows(inputs.items_of, users, scale, panel, scores)
+            yield position * WIDTH, scores
+
+    def fill(self, lists: Lists, inputs: Interactions, context: Context) -> None:
+        def fill(block: Lists) -> None:
+            cursor = block.cursor()
+            for first, scores in self.tiles(inputs, block.users):
+                offer_tile(block.heaps, scores.ravel(), WIDTH, first, cursor)
+
+        context.map(fill, lists.blocks(1024))
+
+
+class _DualInverse:
+    """For few users: reg × P = I − Aᵀ (A Aᵀ + reg I)⁻¹ A."""
+
+    def __init__(self, operator: Operator, reg: float, context: Context) -> None:
+        self.operator, scale = operator, operator.user_scale
+        inverse = _inverse(operator.matrix.transposed(), operator.item_scale, scale, reg, context)
+        forms = np.empty(operator.n_items)
+        quadratic_forms(operator.matrix.users_of, inverse * scale * scale[:, None], forms)
+        self.of_targets = (1 / np.maximum(1 - forms * operator.item_scale**2, 1e-9)).astype(np.float32)
+        self.inverse = inverse * scale[:, None] / scale  # `to_users` multiplies by the scale twice
+
+    def fill(self, lists: Lists, inputs: Interactions, context: Context) -> None:
+        operator, ones = self.operator, np.ones(self.operator.n_items, np.float32)
+
+        def fill(block: Lists) -> None:
+            [scores], [of_users] = columns(operator.n_items), columns(operator.n_users)
+            operator.place(inputs.items_of, block.users, scores)
+            operator.to_users(scores, of_users)
+            sum_rows(
+                operator.matrix.users_of, np.arange(len(ones), dtype=np.int32), ones, self.inverse @ of_users, scores
+            )
+            offer_columns(block.heaps, scores, self.of_targets, np.empty(WIDTH, np.float32))
+
+        context.map(fill, lists.blocks(WIDTH))
