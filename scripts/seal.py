@@ -14,7 +14,7 @@ from recexp.core.files import source_digest
 from recexp.models.registry import BUILT_IN, SCORING_CODE, SEALED, find_algorithm
 
 _DATA = {"name": "synthetic", "users": 150, "items": 80, "ratings": 3000}
-_SAME = 1e-5  # CPUs differ in the last digits
+_SAME = {True: 1e-5, False: 3e-3}  # CPUs differ in the last digits, which may swap two items of a list
 _VARIANTS: dict[str, list[dict[str, Any]]] = {
     "CF": [{"based_on": ["item", "user"], "baseline": ["means", "damped"]}],
     "MF-ALS": [{"solver": ["cg", "exact"]}],
@@ -30,12 +30,20 @@ _VARIANTS: dict[str, list[dict[str, Any]]] = {
 
 def fingerprints() -> dict[str, dict[str, Any]]:
     """Per algorithm, its revision and the sum of its scores on a small dataset."""
-    entries = [{"name": name, **params} for name in BUILT_IN for params in _VARIANTS.get(name, [{}])]
-    with tempfile.TemporaryDirectory() as folder:
-        results = recexp.run({"dataset": _DATA, "split": "holdout", "algorithms": entries}, folder, figures=False)
-    sums = results.groupby("algorithm")["rmse"].sum()
+    raters = [name for name in BUILT_IN if issubclass(find_algorithm(name).model, recexp.Model)]
+    sums: dict[str, float] = {}
+    for task, metric, names in (("rating", "rmse", raters), ("ranking", "ndcg", sorted(BUILT_IN.keys() - raters))):
+        entries = [{"name": name, **params} for name in names for params in _VARIANTS.get(name, [{}])]
+        spec = {"task": task, "dataset": _DATA, "split": "holdout", "algorithms": entries}
+        with tempfile.TemporaryDirectory() as folder:
+            sums |= recexp.run(spec, folder, figures=False).groupby("algorithm")[metric].sum().to_dict()
     return {
-        name: {"revision": find_algorithm(name).model.revision, "scores": round(sums[name], 8)} for name in BUILT_IN
+        name: {
+            "revision": find_algorithm(name).model.revision,
+            "scores": round(sums[name], 8),
+            "within": _SAME[name in raters],
+        }
+        for name in BUILT_IN
     }
 
 
@@ -43,7 +51,9 @@ def unannounced_changes(now: dict[str, dict[str, Any]]) -> list[str]:
     sealed = json.loads(SEALED.read_bytes())["algorithms"]
     same_revision = [name for name in now if sealed.get(name, {}).get("revision") == now[name]["revision"]]
     return [
-        name for name in same_revision if not math.isclose(now[name]["scores"], sealed[name]["scores"], rel_tol=_SAME)
+        name
+        for name in same_revision
+        if not math.isclose(now[name]["scores"], sealed[name]["scores"], rel_tol=now[name]["within"])
     ]
 
 

@@ -9,9 +9,12 @@ import pandas as pd
 import recexp
 from recexp.data.ratings import Pairs
 from recexp.data.synthetic import generate
+from recexp.models.registry import BUILT_IN, find_algorithm
 
 ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests" / "inputs"
+RATERS = [name for name in BUILT_IN if issubclass(find_algorithm(name).model, recexp.Model)]
+RANKERS = [name for name in BUILT_IN if name not in RATERS]
 RECEXP = [sys.executable, "-m", "recexp"]
 SCORES = ["label", "params", "fold", "seed", "status", "mae", "rmse", "val_mae", "val_rmse", "epochs"]
 

@@ -17,7 +17,7 @@ KEYS_OF_METHOD = {
     "kfold": {"folds", "shuffle"},
     "holdout": {"test"},
     "temporal": {"test", "test_from", "test_until"},
-    "leave_out": {"n", "pick"},
+    "leave_out": {"n", "test", "pick"},
     "given": set(),
 }
 METHOD_KEYS = set().union(*KEYS_OF_METHOD.values())
@@ -44,6 +44,8 @@ class SplitSpec(Settings):
             raise SettingError(f"`{key}` does not apply to {self.method}. Remove it, or set `method` to {owners}.", key)
         if self.test_from is not None and "test" in self.model_fields_set:
             raise SettingError("`test` and `test_from` both say where the test starts. Keep one.", "test")
+        if {"n", "test"} <= self.model_fields_set:
+            raise SettingError("`n` and `test` both say how many rows each user gives. Keep one.", "test")
         if self.test_until is not None and self.test_from is None:
             raise SettingError("`test_until` needs `test_from`. Add it.", "test_until")
         for key in ("test_from", "test_until"):
@@ -72,6 +74,10 @@ class SplitSpec(Settings):
         return self.folds if self.method == "kfold" else 1
 
     @property
+    def is_by_share(self) -> bool:
+        return "test" in self.model_fields_set if self.method == "leave_out" else self.test_from is None
+
+    @property
     def words(self) -> str:
         match self.method:
             case "kfold":
@@ -83,14 +89,14 @@ class SplitSpec(Settings):
             case "temporal":
                 words = f"the last {self.test * 100:g}% by time held out"
             case "leave_out":
-                words = f"each user's {self.pick} {self.n} held out"
+                words = f"each user's {self.pick} {f'{self.test * 100:g}%' if self.is_by_share else self.n} held out"
             case _:
                 words = "the given split"
         return words + (", cold pairs dropped" if self.cold == "drop" else "")
 
     def resolved(self) -> dict[str, Any]:
         """The settings that apply to the method."""
-        unused = METHOD_KEYS - KEYS_OF_METHOD[self.method] | ({"test"} if self.test_from is not None else set())
+        unused = METHOD_KEYS - KEYS_OF_METHOD[self.method] | {"n" if self.is_by_share else "test"}
         return self.model_dump(exclude=unused, exclude_none=True)
 
 
@@ -167,7 +173,10 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
                 place = _places_from_latest(ratings, rows, split.seed)
             else:
                 place = _places_from_end(ratings.user, np.argsort(np.random.default_rng(split.seed).random(size)))
-            is_test = (place < split.n) & (ratings.user_counts > split.n)[ratings.user]
+            counts = ratings.user_counts
+            taken = np.maximum(np.round(counts * split.test), 1) if split.is_by_share else min(split.n, size)
+            taken = np.minimum(taken, counts - 1) if split.is_by_share else taken * (counts > taken)
+            is_test = place < taken[ratings.user]
         case "temporal":
             assert ratings.order is not None
             if split.test_from is not None:

@@ -142,20 +142,40 @@ def _offer_sums(heaps: Heaps, row: int, via: np.ndarray, links: tuple, work: int
             store(sums, k, 0)
 
 
+@inlined
+def _add_links(via: np.ndarray, links: tuple, sums: np.ndarray) -> int:
+    start, target, weight = links
+    work = 0
+    for source in via:
+        work += start[source + 1] - start[source]
+        for m in range(np.uint64(start[source]), np.uint64(start[source + 1])):
+            sums[np.uint32(target[m])] += weight[m]
+    return work
+
+
+@kernel
+def pick_linked(
+    users: np.ndarray, items: np.ndarray, inputs: tuple, links: tuple, sums: np.ndarray, out: np.ndarray
+) -> None:
+    """The scores of `offer_linked` for a row of items per user."""
+    for row in range(len(users)):
+        _add_links(inputs[1][inputs[0][users[row]] : inputs[0][users[row] + 1]], links, sums)
+        for place in range(items.shape[1]):
+            out[row, place] = sums[items[row, place]]
+        for k in range(0, len(sums), LANES):
+            store(sums, k, 0)
+
+
 @kernel
 def offer_linked(heaps: Heaps, inputs: tuple, links: tuple, sums: np.ndarray) -> None:
     """Score by X W: `inputs` groups items by user, and `links` targets and positive weights by source item.
 
     `sums` is all 0, before and after.
     """
-    start, target, weight = links
     for row in range(len(heaps.users)):
-        user, work = heaps.users[row], 0
+        user = heaps.users[row]
         via = inputs[1][inputs[0][user] : inputs[0][user + 1]]
-        for source in via:
-            work += start[source + 1] - start[source]
-            for m in range(np.uint64(start[source]), np.uint64(start[source + 1])):
-                sums[np.uint32(target[m])] += weight[m]
+        work = _add_links(via, links, sums)
         for k in range(heaps.start[user], heaps.start[user + 1]):
             sums[heaps.owned[k]] = 0
         _offer_sums(heaps, row, via, links, work, sums)

@@ -159,7 +159,10 @@ def test_fit_predict_and_recommend(awkward_spec):
     assert "also an input" in cli("predict", "m", "pairs.csv", "--out", "pairs.csv", status=2).stderr
 
     listed = table(cli("recommend", "m", "--user", "u05", "--user", "nobody", "--top", 3).stdout)
-    assert list(listed.columns) == ["user", "rank", "item", "score"] and listed["rank"].tolist() == [1, 2, 3] * 2
+    assert (
+        list(listed.columns) == ["user", "rank", "item", "score", "prediction"]
+        and listed["rank"].tolist() == [1, 2, 3] * 2
+    )
     for name, content in {
         "a": "item,rating\n007,5\nNA,1\nunknown,3\n",
         "b": "007\t5\nNA\t1\n",

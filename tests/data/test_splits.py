@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recexp.core.errors import InputError
-from recexp.data.dataset import Dataset
+from recexp.data.dataset import Dataset, DatasetSpec, load_dataset
 from recexp.data.splits import SplitSpec, make_fold
 from recexp.data.synthetic import generate
 from tests.helpers import frame_of
@@ -95,3 +95,11 @@ def test_the_papers_split(real_data):
     fold = make_fold(data, SplitSpec(method="given", cold="drop"), 1)
     assert (len(fold.train), len(fold.test), data.repeats) == (168_939, 16_848, 1_451)
     assert data.ratings.time[fold.fit].max() < data.ratings.time[fold.validation].min()
+
+
+def test_leave_out_takes_a_share_of_each_users_latest_rows():
+    data = load_dataset(DatasetSpec.check({"name": "synthetic", "users": 200, "items": 100, "ratings": 2000}))
+    ratings, fold = data.ratings, make_fold(data, SplitSpec(method="leave_out", test=0.3), 1)
+    for user, count in enumerate(ratings.user_counts):
+        train, test = (ratings.time[rows[ratings.user[rows] == user]] for rows in (fold.train, fold.test))
+        assert len(test) == min(max(round(0.3 * count), 1), count - 1) and train.max() <= test.min(initial=np.inf)

@@ -93,4 +93,5 @@ def test_overrides():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.name)
 def test_shipped_configs_are_valid_and_include_the_baseline(path):
-    assert "Baseline" in [entry.name for entry in load_spec(path).entries]
+    spec = load_spec(path)
+    assert spec.task.baseline in [entry.name for entry in spec.entries]

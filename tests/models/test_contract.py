@@ -1,4 +1,4 @@
-"""What holds for every algorithm."""
+"""What holds for every rating model."""
 
 import copy
 import pickle
@@ -15,11 +15,10 @@ import recexp
 from recexp.data.ratings import Pairs
 from recexp.evaluation.task import make_stage
 from recexp.models.context import alone, one_blas_thread
-from recexp.models.registry import BUILT_IN
-from tests.helpers import all_pairs, random_frame, random_ratings
+from tests.helpers import RATERS, all_pairs, random_frame, random_ratings
 
 QUICK = {"BayesMF": {"sweeps": 30}, "Blend": {"of": ["Baseline", "KNN", "BiasedMF"]}}
-VARIANTS = {name: (name, QUICK.get(name, {})) for name in BUILT_IN} | {
+VARIANTS = {name: (name, QUICK.get(name, {})) for name in RATERS} | {
     "CF user": ("CF", {"based_on": "user"}),
     "KNN both": ("KNN", {"based_on": "both", "center": "baseline", "similarity": "msd"}),
     "SVD-KNN user": ("SVD-KNN", {"based_on": "user", "matrix": "filled"}),
@@ -97,7 +96,7 @@ def test_recommendations_are_the_best_unrated_scores(make):
     model = make(clip=False).fit(train)
     expected = model.unclipped(all_pairs(train)).reshape(train.n_users, -1)
     expected[train.user, train.item] = expected[:, train.item_counts < 15] = -np.inf
-    listed = model.recommend(top=3, min_ratings=15)
+    listed = model.recommend(top=3, min_ratings=15, by="rating")
     best = -np.sort(-expected)[:, :3]
     assert_allclose(listed["score"], best[best > -np.inf], atol=1e-4)
     assert_allclose(model.predict(listed["user"], listed["item"])["prediction"], listed["score"], atol=1e-4)
@@ -106,7 +105,7 @@ def test_recommendations_are_the_best_unrated_scores(make):
 def test_a_new_user_gets_recommendations_and_changes_nothing(make):
     model = make().fit(STAGE.train)
     before, items = model.predict_pairs(STAGE.asked), STAGE.train.item_ids[-12:]
-    high, low = (model.recommend(ratings=dict(zip(items, [v, v - 1] * 6, strict=True))) for v in (5, 2))
+    high, low = (model.recommend(ratings=dict(zip(items, [v, v - 1] * 6, strict=True)), by="rating") for v in (5, 2))
     assert len(high) == 10 and not set(high["item"]) & set(items)
     assert high["score"].mean() > low["score"].mean()
     assert_array_equal(model.predict_pairs(STAGE.asked), before)

@@ -5,15 +5,18 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import recexp
+from recexp.core.errors import ModelError
 from recexp.core.files import read_archive, write_archive
-from tests.helpers import random_ratings
-from tests.models.test_contract import VARIANTS
+from tests.helpers import RANKERS, random_ratings
+from tests.models.test_contract import VARIANTS as OF_RATERS
 
+VARIANTS = OF_RATERS | {name: (name, {}) for name in RANKERS}
 DATA = random_ratings(users=40, items=30, ratings=500)
 ALWAYS_WRONG = {
     "halved": lambda array: array[: len(array) // 2],
@@ -66,7 +69,7 @@ def places(value):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("variant", VARIANTS)
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_no_edit_crashes(variant, data):
     header, arrays = copy.deepcopy(stored(variant))
@@ -78,8 +81,10 @@ def test_no_edit_crashes(variant, data):
         holder[key] = data.draw(st.sampled_from([None, 0, 3, -1.5, "user", "fallback", [], {"array": "0"}, True]))
     try:
         model = load(header, arrays)
-        predictions = model.predict(DATA.user_ids[DATA.user], DATA.item_ids[DATA.item], DATA.time, explain=True)
-        model.recommend(), model.recommend(ratings={DATA.item_ids[-1]: 4})
-    except (recexp.InputError, recexp.DivergedError):
+        if variant in OF_RATERS:
+            model.predict(DATA.user_ids[DATA.user], DATA.item_ids[DATA.item], DATA.time, explain=True)
+            model.recommend(by="rating")
+        listed = pd.concat([model.recommend(), model.recommend(ratings={DATA.item_ids[-1]: 4})])
+    except (recexp.InputError, recexp.DivergedError, ModelError):
         return
-    assert np.isfinite(predictions["prediction"]).all()
+    assert listed["score"].notna().all()

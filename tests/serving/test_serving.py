@@ -9,8 +9,7 @@ import pytest
 import recexp
 from recexp.data.splits import SplitSpec, make_fold
 from recexp.evaluation.task import make_stage
-from recexp.models.registry import BUILT_IN
-from tests.helpers import ROOT, random_frame, random_ratings
+from tests.helpers import RATERS, ROOT, random_frame, random_ratings
 
 STORED = ROOT / "tests" / "stored"
 
@@ -24,7 +23,7 @@ def saved():
 def test_scores_above_the_scale_keep_their_order():
     model = recexp.algorithm("Baseline").fit(random_ratings())
     model.biases.user[:] = 5
-    listed = model.recommend(model.train.user_ids[:1], top=5, min_ratings=1)
+    listed = model.recommend(model.train.user_ids[:1], top=5, min_ratings=1, by="rating")
     assert listed["score"].min() > 5 and (listed["score"].diff()[1:] < 0).all()
 
 
@@ -32,7 +31,7 @@ def test_one_lucky_rating_is_not_recommended():
     frame = random_frame(users=200, items=40, ratings=3000)
     frame.loc[len(frame)] = [frame["user"][0], "lucky", 5.0, frame["timestamp"][0]]
     model = recexp.algorithm("KNN").fit(recexp.load_ratings(frame))
-    assert "lucky" in set(model.recommend(min_ratings=1)["item"])
+    assert "lucky" in set(model.recommend(min_ratings=1, by="rating")["item"])
     assert "lucky" not in set(model.recommend()["item"])
 
 
@@ -65,12 +64,21 @@ def test_a_plugins_model_opens_only_with_the_plugin_named():
     pd.testing.assert_frame_equal(recexp.load_model("slope.model", plugin).recommend(), model.recommend())
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", RATERS)
 def test_stored_models_of_format_1_predict_what_they_did(name):
     expected = pd.read_csv(STORED / "models_v1" / "expected.csv")
     model = recexp.load_model(STORED / "models_v1" / f"{name}.model")
     predictions = model.predict(expected["user"], expected["item"], expected["timestamp"])["prediction"]
     np.testing.assert_allclose(predictions, expected[name], atol=1e-5)
+    assert model.recommend().attrs["by"] == "liked"
+
+
+@pytest.mark.parametrize("path", sorted((STORED / "models_v2").glob("*.model")), ids=lambda path: path.stem)
+def test_stored_models_of_format_2_list_what_they_did(path):
+    expected = pd.read_csv(path.with_name("expected.csv")).query("model == @path.stem")
+    listed = recexp.load_model(path).recommend(expected["user"].unique(), top=3)
+    assert listed["item"].tolist() == expected["item"].tolist()
+    np.testing.assert_allclose(listed["score"], expected["score"], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["MF-ALS", "BiasedMF", "SVD++", "CF_MF1.0", "CF_MF2.0", "NSVD", "BayesMF"])

@@ -47,5 +47,9 @@ class Ranker(Recommender):
         user, item = train.user[counts], train.item[counts]
         return Interactions(members_of(user, item, train.n_users), members_of(item, user, train.n_items))
 
+    def scores_at(self, users: np.ndarray, items: np.ndarray, inputs: Members | None = None) -> np.ndarray:
+        """For a row of items per user. Where a model scores a user by their items, `inputs` may stand in for those."""
+        raise NotImplementedError
+
     def learn_new_user(self, newcomer: Ratings) -> None:
         """Unless a model has a row per user, the user's items are all that it needs."""

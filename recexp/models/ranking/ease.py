@@ -15,19 +15,19 @@ from pydantic import Field
 
 from recexp.core.errors import ModelError
 from recexp.core.layout import Array, Layout
-from recexp.data.ratings import Ratings
+from recexp.data.ratings import Members, Ratings
 from recexp.kernels.lists import offer_columns
 from recexp.kernels.polynomial import WIDTH
 from recexp.models.base import Size
 from recexp.models.context import Context, Needs
 from recexp.models.ranking.common import Ranker, RankerParams
-from recexp.models.ranking.inverses import LARGEST_INVERSE, exact_solver
-from recexp.models.ranking.spectral import Operator, Series, diagonals
+from recexp.models.ranking.inverses import LARGEST_INVERSE, Inverse, exact_solver
+from recexp.models.ranking.spectral import ColumnScorer, Operator, Series, diagonals
 from recexp.serving.lists import Lists
 
 _SERIES_ERROR = 0.02  # of reg × P, whose eigenvalues lie between 0 and 1
 _MOST_TERMS = 400
-_AUTOMATIC_REG = 2.0
+_AUTOMATIC_REG = 3.0
 
 
 class EASEParams(RankerParams):
@@ -62,20 +62,25 @@ class EASE(Ranker):
 
     def learn(self, train: Ratings) -> None:
         self._solver, self.diagonal = None, None
-        if not self.is_exact:
-            operator, reg = self._operator(), self.params.reg or 0.0
-            found, regs = self.context.shared(self._key("diagonals"), reg, partial(_diagonals, operator, self.context))
-            self.diagonal, self._diagonals = found[regs.index(reg)], dict(zip(regs, found, strict=True))
-        self._prepare()
+        if self.is_exact:
+            self._prepare()
+            return
+        operator, reg = self._operator(), self.params.reg or 0.0
+        found, regs = self.context.shared(self._key("diagonals"), reg, partial(_diagonals, operator, self.context))
+        self.diagonal, self._of_the_sweep = found[regs.index(reg)], dict(zip(regs, found, strict=True))
+        self._solver = _BySeries(operator, {reg: self.diagonal})
 
     def _operator(self) -> Operator:
         return Operator(self._interactions, self.params.user_power, self.params.item_power)
 
     def _prepare(self) -> None:
-        if self._solver is None:
-            self._solver = operator = self._operator()
-            if self.diagonal is None:
-                self._solver = exact_solver(operator, resolved(operator, self.params.reg), self.context)
+        if self._solver is not None:
+            return
+        operator = self._operator()
+        if self.diagonal is None:
+            self._solver = exact_solver(operator, resolved(operator, self.params.reg), self.context)
+        else:
+            self._solver = _BySeries(operator, {self.params.reg or 0.0: self.diagonal})
 
     def with_new_user(self, user_id: str, items: np.ndarray, values: np.ndarray) -> Any:
         self._prepare()  # so that the newcomer has no part in it
@@ -84,21 +89,38 @@ class EASE(Ranker):
     def fill_lists(self, lists: Lists) -> None:
         self._prepare()
         inputs, reg = self._interactions.items_of, self.params.reg or 0.0
-        if self.diagonal is None:
-            self._solver.fill(lists, self._interactions, self.context)
-            return
+        if isinstance(self._solver, Inverse):
+            self._solver.fill(lists, inputs, self.context)
+        elif self.diagonal is None or self.context.asked is None:
+            _fill_by_columns(self._solver, inputs, [lists], self.context)
+        else:  # every trial of a sweep is asked for the same lists, and one series of terms serves them all
 
-        def fill_for(regs: list[float]) -> list[Lists]:
-            known = getattr(self, "_diagonals", {}) | {reg: self.diagonal}
-            filled = [lists.emptied() for _ in regs]
-            _fill_by_series(self._solver, inputs, {each: known[each] for each in regs}, filled, self.context)
-            return filled
+            def fill_for(regs: list[float]) -> list[Lists]:
+                solver = _BySeries(self._solver.operator, {each: self._of_the_sweep[each] for each in regs})
+                _fill_by_columns(solver, inputs, filled := [lists.emptied() for _ in regs], self.context)
+                return filled
 
-        # In a run, every trial of a sweep is asked for the same lists, and the series' terms serve them all.
-        filled, regs = (
-            self.context.shared(self._key("lists"), reg, fill_for) if self.context.asked else (fill_for([reg]), [reg])
-        )
-        lists.heaps.keys[:] = filled[regs.index(reg)].heaps.keys
+            filled, regs = self.context.shared(self._key("lists"), reg, fill_for)
+            lists.heaps.keys[:] = filled[regs.index(reg)].heaps.keys
+
+    def scores_at(self, users: np.ndarray, items: np.ndarray, inputs: Members | None = None) -> np.ndarray:
+        self._prepare()
+        inputs = inputs or self._interactions.items_of
+        if isinstance(self._solver, Inverse):
+            return self._solver.scores_at(inputs, users, items, self.context)
+        scores = np.empty(items.shape, np.float32)
+
+        def start() -> Callable[[int], None]:
+            score, [scale] = self._solver.scorer(inputs)
+
+            def pick(first: int) -> None:
+                own = items[rows := slice(first, first + WIDTH)]
+                scores[rows] = score(users[rows])[0][own, np.arange(len(own))[:, None]] * scale[own]
+
+            return pick
+
+        self.context.map_with(start, range(0, len(users), WIDTH))
+        return scores
 
 
 def resolved(operator: Operator, reg: float | None) -> float:
@@ -125,18 +147,28 @@ def _diagonals(operator: Operator, context: Context, regs: list[float]) -> np.nd
     return np.clip(estimates, [reg / (reg + squares) for reg in regs], 1).astype(np.float32)
 
 
-def _fill_by_series(
-    operator: Operator, inputs: Any, by_reg: dict[float, Any], lists: list[Lists], context: Context
-) -> None:
-    coefficients = [series_of(operator, resolved(operator, reg)) for reg in by_reg]
-    scales = [1 / (diagonal * operator.item_scale**2) for diagonal in by_reg.values()]
+class _BySeries:
+    def __init__(self, operator: Operator, diagonal_by_reg: dict[float, np.ndarray]) -> None:
+        self.operator = operator
+        self._coefficients = [series_of(operator, resolved(operator, reg)) for reg in diagonal_by_reg]
+        self._scales = [1 / (diagonal * operator.item_scale**2) for diagonal in diagonal_by_reg.values()]
 
+    def scorer(self, inputs: Members) -> ColumnScorer:
+        series = Series(self.operator, self._coefficients)
+
+        def score(users: np.ndarray) -> np.ndarray:
+            self.operator.place(inputs, users, series.input)
+            return series.apply()
+
+        return score, self._scales
+
+
+def _fill_by_columns(solver: Any, inputs: Members, lists: list[Lists], context: Context) -> None:
     def start() -> Callable[[tuple[Lists, ...]], None]:
-        series, floors = Series(operator, coefficients), np.empty(WIDTH, np.float32)
+        (score, scales), floors = solver.scorer(inputs), np.empty(WIDTH, np.float32)
 
         def fill(blocks: tuple[Lists, ...]) -> None:
-            operator.place(inputs, blocks[0].users, series.input)
-            for block, scores, scale in zip(blocks, series.apply(), scales, strict=True):
+            for block, scores, scale in zip(blocks, score(blocks[0].users), scales, strict=True):
                 offer_columns(block.heaps, scores, scale, floors)
 
         return fill

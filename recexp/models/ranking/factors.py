@@ -8,21 +8,23 @@ over items i that u has and j that u lacks.
 import operator
 from collections.abc import Iterator
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from recexp.core.layout import Layout
-from recexp.data.ratings import Members, Ratings
+from recexp.data.ratings import Members, Pairs, Ratings
 from recexp.kernels.pairwise import bpr_epoch, mark_pairs, strike_owned
 from recexp.kernels.ridge import solve_toward_ones
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.base import Size
 from recexp.models.context import Block, blocks_of
-from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, random_factors
+from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, products, random_factors
 from recexp.models.ranking.common import Ranker, RankerParams
 
 _START_LENGTH = 0.1
+_TYPICAL_PENALTY = 7.0
 _MARK_BYTES_PER_PAIR = 4
 
 
@@ -44,6 +46,10 @@ class Factored(Ranker):
     def as_product(self) -> tuple[np.ndarray, np.ndarray]:
         return self.user_factors, self.item_factors
 
+    def scores_at(self, users: np.ndarray, items: np.ndarray, inputs: Members | None = None) -> np.ndarray:
+        pairs = Pairs(users.repeat(items.shape[1]), items.ravel())
+        return products(pairs, self.user_factors, self.item_factors).astype(np.float32).reshape(items.shape)
+
     def newcomers_items(self) -> Members:
         start, items = self._interactions.items_of
         return Members(start[-2:] - start[-2], items[start[-2] :])
@@ -52,7 +58,9 @@ class Factored(Ranker):
 class IALSParams(RankerParams):
     K: Rank = 64
     unobserved: float = Field(0.1, gt=0, description="α0, the weight toward 0 on all pairs")
-    reg: float = Field(0.005, gt=0, description="the penalty, per unit of a row's total weight")
+    reg: Annotated[float, Field(gt=0)] | None = Field(
+        None, description="per unit of a row's weight; default: by the data"
+    )
     epochs: Epochs = 12
     cg_steps: int = Field(2, ge=1, le=1000, description="steps per row and epoch, from the last solution")
 
@@ -62,10 +70,16 @@ class IALS(Factored):
 
     name, Params = "iALS", IALSParams
 
+    def layout(self) -> Layout:
+        return super().layout() | {"reg": float}
+
     def learn(self, train: Ratings) -> Iterator[float]:
         self.start_at_random(np.random.default_rng(self.seed))
-        matrix = self._interactions
+        matrix, cells = self._interactions, train.n_users * train.n_items
         count = max(len(matrix.items_of.other), 1)
+        # A fixed `reg` that suits a dense matrix would shrink a large, sparse one to nothing.
+        typical_weight = (count + self.params.unobserved * cells) / cells**0.5
+        self.reg = self.params.reg or _TYPICAL_PENALTY / typical_weight
         for _ in range(self.params.epochs):
             self._solve(matrix.items_of, self.item_factors, self.user_factors, self.params.cg_steps)
             squared = self._solve(matrix.users_of, self.user_factors, self.item_factors, self.params.cg_steps)
@@ -81,7 +95,7 @@ class IALS(Factored):
         turn[: params.K, : params.K] = directions
         self.context.map(lambda part: np.matmul(part.copy(), turn, out=part), parts)
         diagonal = pad_rows(params.unobserved * np.maximum(strengths, 0)[None])[0]
-        reg = (params.reg * (np.diff(groups.start) + params.unobserved * len(design))).astype(np.float32)
+        reg = (self.reg * (np.diff(groups.start) + params.unobserved * len(design))).astype(np.float32)
         ones = np.ones(len(groups.other), np.float32)
 
         def solve_block(block: Block) -> float:
@@ -96,7 +110,7 @@ class IALS(Factored):
     def learn_new_user(self, newcomer: Ratings) -> None:
         items, rank, params = self.newcomers_items().other, self.params.K, self.params
         everything = self.item_factors[:, :rank].astype(np.float64)
-        penalty = params.reg * (len(items) + params.unobserved * len(everything))
+        penalty = self.reg * (len(items) + params.unobserved * len(everything))
         system = everything[items].T @ everything[items] + params.unobserved * everything.T @ everything
         row = np.linalg.lstsq(system + penalty * np.eye(rank), everything[items].sum(axis=0))[0]
         self.user_factors = np.concatenate([self.user_factors, pad_rows(row[None])])

@@ -5,23 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from recexp.core.errors import DivergedError
-from recexp.kernels.lists import gram_rows, offer_columns, offer_tile
+from recexp.data.ratings import Members
+from recexp.kernels.lists import gram_rows, offer_tile
 from recexp.kernels.polynomial import WIDTH, quadratic_forms, sum_rows
 from recexp.models.context import Context
 from recexp.models.ranking.common import Interactions, inverse_powers
-from recexp.models.ranking.spectral import Operator, columns
+from recexp.models.ranking.spectral import ColumnScorer, Operator, columns
 from recexp.serving.lists import Lists
 
 LARGEST_INVERSE = 6000
+_USERS_PER_BLOCK = 768
 _SINGLE_PRECISION_CONDITION = 2e4
 
 
-def exact_solver(operator: Operator, reg: float, context: Context) -> "_Inverse | _DualInverse":
+def exact_solver(operator: Operator, reg: float, context: Context) -> "Inverse | _DualInverse":
     """The dual's scores cost more, so it takes over only where the users are far fewer."""
     has_few_users = operator.n_users <= LARGEST_INVERSE and operator.n_items > min(
         LARGEST_INVERSE, 2 * operator.n_users
     )
-    return (_DualInverse if has_few_users else _Inverse)(operator, reg, context)
+    return (_DualInverse if has_few_users else Inverse)(operator, reg, context)
 
 
 def invert(matrix: np.ndarray, context: Context) -> np.ndarray:
@@ -61,7 +63,7 @@ def _inverse(
     return invert(gram, context).astype(np.float32, copy=False)
 
 
-class _Inverse:
+class Inverse:
     """The items × items weights, in panels of WIDTH columns, each of which stays in the cache for many users."""
 
     def __init__(self, operator: Operator, reg: float, context: Context) -> None:
@@ -75,20 +77,30 @@ class _Inverse:
 
         context.map(lay_out, range(0, len(scale), WIDTH))
 
-    def tiles(self, inputs: Interactions, users: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def _tiles(self, inputs: Members, users: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Each panel's first item, and the users' scores for its items."""
-        [scores], scale = columns(len(users)), inverse_powers(inputs.user_degrees, self.user_power)
+        [scores], scale = columns(len(users)), inverse_powers(np.diff(inputs.start), self.user_power)
         for position, panel in enumerate(self.panels):
-            sum_rows(inputs.items_of, users, scale, panel, scores)
+            sum_rows(inputs, users, scale, panel, scores)
             yield position * WIDTH, scores
 
-    def fill(self, lists: Lists, inputs: Interactions, context: Context) -> None:
+    def fill(self, lists: Lists, inputs: Members, context: Context) -> None:
         def fill(block: Lists) -> None:
             cursor = block.cursor()
-            for first, scores in self.tiles(inputs, block.users):
+            for first, scores in self._tiles(inputs, block.users):
                 offer_tile(block.heaps, scores.ravel(), WIDTH, first, cursor)
 
-        context.map(fill, lists.blocks(1024))
+        context.map(fill, lists.blocks(_USERS_PER_BLOCK))
+
+    def scores_at(self, inputs: Members, users: np.ndarray, items: np.ndarray, context: Context) -> np.ndarray:
+        def pick(first: int) -> np.ndarray:
+            rows = slice(first, first + _USERS_PER_BLOCK)
+            scores = np.empty((len(users[rows]), len(self.panels) * WIDTH), np.float32)
+            for first_item, tile in self._tiles(inputs, users[rows]):
+                scores[:, first_item : first_item + WIDTH] = tile
+            return np.take_along_axis(scores, items[rows], axis=1)
+
+        return np.concatenate(context.map(pick, range(0, len(users), _USERS_PER_BLOCK)))
 
 
 class _DualInverse:
@@ -102,16 +114,15 @@ class _DualInverse:
         self.of_targets = (1 / np.maximum(1 - forms * operator.item_scale**2, 1e-9)).astype(np.float32)
         self.inverse = inverse * scale[:, None] / scale  # `to_users` multiplies by the scale twice
 
-    def fill(self, lists: Lists, inputs: Interactions, context: Context) -> None:
-        operator, ones = self.operator, np.ones(self.operator.n_items, np.float32)
+    def scorer(self, inputs: Members) -> ColumnScorer:
+        operator, count = self.operator, self.operator.n_items
+        scores, [of_users] = columns(count), columns(operator.n_users)
+        every_item, ones = np.arange(count, dtype=np.int32), np.ones(count, np.float32)
 
-        def fill(block: Lists) -> None:
-            [scores], [of_users] = columns(operator.n_items), columns(operator.n_users)
-            operator.place(inputs.items_of, block.users, scores)
-            operator.to_users(scores, of_users)
-            sum_rows(
-                operator.matrix.users_of, np.arange(len(ones), dtype=np.int32), ones, self.inverse @ of_users, scores
-            )
-            offer_columns(block.heaps, scores, self.of_targets, np.empty(WIDTH, np.float32))
+        def score(users: np.ndarray) -> np.ndarray:
+            operator.place(inputs, users, scores[0])
+            operator.to_users(scores[0], of_users)
+            sum_rows(operator.matrix.users_of, every_item, ones, self.inverse @ of_users, scores[0])
+            return scores
 
-        context.map(fill, lists.blocks(WIDTH))
+        return score, [self.of_targets]

@@ -63,7 +63,8 @@ class Liking(Recommender):
         return ranker
 
     def learn_what_is_taken(self) -> None:
-        self.taker = self.fitted_member(EASE(user_power=0.2) if is_quick_for_ease(self.train) else RP3beta())
+        taker = EASE(user_power=0.2, item_power=0.1) if is_quick_for_ease(self.train) else RP3beta()
+        self.taker = self.fitted_member(taker)
 
     @property
     def rating_model(self) -> Any:

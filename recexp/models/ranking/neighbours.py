@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from recexp.core.layout import Array, Layout
-from recexp.data.ratings import Ratings, group_rows
-from recexp.kernels.lists import offer_linked, offer_sources
+from recexp.data.ratings import Members, Ratings, group_rows
+from recexp.kernels.lists import offer_linked, offer_sources, pick_linked
 from recexp.kernels.simd import aligned_zeros, padded
 from recexp.models.base import Size
 from recexp.models.context import Needs
@@ -59,19 +59,30 @@ class Linked(Ranker):
     def _zeros(self) -> np.ndarray:
         return aligned_zeros(1, padded(self.train.n_items))[0]
 
+    def _links(self) -> tuple[np.ndarray, ...]:
+        """W by source: where each one's run starts, the targets, and the weights."""
+        is_link = self.sources >= 0
+        target = np.arange(self.train.n_items, dtype=np.int32).repeat(is_link.sum(axis=1))
+        start, target, row = group_rows(self.sources[is_link], target, self.train.n_items)
+        return start, target, self.weights[is_link].take(row)
+
     def fill_lists(self, lists: Lists) -> None:
-        target, place = np.nonzero(self.sources >= 0)
-        by_source = group_rows(self.sources[target, place], target.astype(np.int32), self.train.n_items)
-        links, inputs = (*by_source[:2], self.weights[target, place].take(by_source.row)), self._interactions.items_of
-        self.context.map(
-            lambda block: offer_linked(block.heaps, inputs, links, self._zeros()), lists.blocks(_ROWS_PER_BLOCK)
-        )
+        given = (self._interactions.items_of, self._links())
+        self.context.map(lambda block: offer_linked(block.heaps, *given, self._zeros()), lists.blocks(_ROWS_PER_BLOCK))
         lists.fill_up_with_popular_items()
+
+    def scores_at(self, users: np.ndarray, items: np.ndarray, inputs: Members | None = None) -> np.ndarray:
+        given, scores = (inputs or self._interactions.items_of, self._links()), np.empty(items.shape, np.float32)
+        blocks = [slice(first, first + _ROWS_PER_BLOCK) for first in range(0, len(users), _ROWS_PER_BLOCK)]
+        self.context.map(
+            lambda rows: pick_linked(users[rows], items[rows], *given, self._zeros(), scores[rows]), blocks
+        )
+        return scores
 
 
 class ItemKNNParams(RankerParams):
     N: int = Field(100, ge=1, description="sources that each target item keeps")
-    shrinkage: float = Field(20.0, ge=0, description="added to the cosine's denominator")
+    shrinkage: float = Field(50.0, ge=0, description="added to the cosine's denominator")
 
 
 class ItemKNN(Linked):
@@ -86,7 +97,7 @@ class ItemKNN(Linked):
 class RP3betaParams(RankerParams):
     N: int = Field(100, ge=1, description="sources that each target item keeps")
     alpha: float = Field(0.6, ge=0, le=3, description="the power of each step's probability")
-    beta: float = Field(0.4, ge=0, le=3, description="the power of the target's popularity, which divides")
+    beta: float = Field(0.25, ge=0, le=3, description="the power of the target's popularity, which divides")
 
 
 class RP3beta(Linked):

@@ -20,6 +20,8 @@ from recexp.models.ranking.common import Interactions, inverse_powers
 _POWER_ITERATIONS = 20
 _MOST_TERMS_HELD = 16
 _PROBES = 16 * WIDTH
+# For one thread. From up to WIDTH users, a column each for every model; and each model's factor per item.
+ColumnScorer = tuple[Callable[[np.ndarray], np.ndarray], list[np.ndarray]]
 
 
 def columns(rows: int, count: int = 1) -> np.ndarray:
@@ -54,14 +56,12 @@ class Operator:
         squares = self._user_weight.repeat(np.diff(start)) * self.item_scale[items] ** 2
         return float(squares.mean(dtype=float)) if len(items) else 1.0
 
-    def place(self, items_of: Members, users: np.ndarray, out: np.ndarray, weight: np.ndarray | None = None) -> None:
-        """Make these users' rows of A the columns of `out`, each entry times its weight if there are any."""
+    def place(self, items_of: Members, users: np.ndarray, out: np.ndarray) -> None:
+        """Make these users' rows of A the columns of `out`."""
         out[:] = 0
         for column, user in enumerate(users):
-            own = slice(items_of.start[user], items_of.start[user + 1])
-            items = items_of.other[own]
-            scale = max(len(items), 1) ** -self.user_power * (1 if weight is None else weight[own])
-            out[items, column] = scale * self.item_scale[items] ** 2
+            items = items_of.other[items_of.start[user] : items_of.start[user + 1]]
+            out[items, column] = max(len(items), 1) ** -self.user_power * self.item_scale[items] ** 2
 
     def to_users(self, given: np.ndarray, out: np.ndarray) -> None:
         sum_rows(self.matrix.items_of, self._every_user, self._user_weight, given, out)

@@ -1,0 +1,199 @@
+"""The ranking models against literal, dense formulas, and what holds for all of them."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, ndtr
+
+import recexp
+from recexp.evaluation.ranking import RankingTask
+from recexp.evaluation.task import make_stage
+from recexp.models.context import alone, one_blas_thread
+from recexp.models.ranking import ease, liking
+from tests.helpers import RANKERS, all_pairs, random_frame, random_ratings
+
+DATA = random_ratings(users=90, items=70, ratings=1100)
+WIDE = random_ratings(users=40, items=300, ratings=900)
+SPARSE = random_ratings(users=400, items=900, ratings=1300)
+
+
+def ones(data, positives="all"):
+    matrix = np.zeros((data.n_users, data.n_items))
+    matrix[data.user, data.item] = 1 if positives == "all" else data.value >= 4
+    return matrix
+
+
+def assert_lists_follow(model, scores, top=15, atol=1e-5):
+    """The best scores, each that of its item, never an own item, and ties to the more popular and then by id."""
+    data = model.train
+    scores = np.where(ones(data), -np.inf, scores)
+    items, found = model.best_items(np.arange(data.n_users), top)
+    assert_allclose(found, -np.sort(-scores)[:, :top], atol=atol)
+    assert_allclose(np.take_along_axis(scores, items, axis=1)[items >= 0], found[items >= 0], atol=atol)
+    for own_items, own_scores in zip(items, found, strict=True):
+        keys = [(-s, -data.item_counts[i], i) for i, s in zip(own_items, own_scores, strict=True) if i >= 0]
+        assert keys == sorted(set(keys))
+    return items
+
+
+def best_sources(weights, count, data):
+    np.fill_diagonal(weights, 0)
+    for column in weights.T:
+        column[np.lexsort((-data.item_counts, -column.astype(np.float32).round(6)))[count:]] = 0
+    return weights
+
+
+@pytest.mark.parametrize("positives", ["all", "relevant"])
+def test_popular(positives):
+    model = recexp.algorithm("Popular", positives=positives).fit(DATA)
+    assert_lists_follow(model, np.tile(ones(DATA, positives).sum(axis=0), (DATA.n_users, 1)), top=70)
+
+
+@pytest.mark.parametrize("data", [DATA, SPARSE], ids=["dense", "sparse"])
+@pytest.mark.parametrize("count", [4, 10**20])
+def test_item_knn_and_rp3beta(data, count):
+    x = ones(data)
+    users, items = x.sum(axis=1), x.sum(axis=0)
+    cosine = x.T @ x / (np.sqrt(np.outer(items, items)) + 3)
+    walk = items[:, None] ** -0.7 * ((x.T * users**-0.7) @ x) * items**-0.3
+    for weights, name, params in (
+        (cosine, "ItemKNN", {"shrinkage": 3}),
+        (walk, "RP3beta", {"alpha": 0.7, "beta": 0.3}),
+    ):
+        scores = x @ best_sources(weights, count, data)
+        listed = assert_lists_follow(recexp.algorithm(name, N=count, **params).fit(data), scores)
+        for user in np.flatnonzero(~(scores * (1 - x)).any(axis=1)):  # nothing to go on: the popular items
+            assert listed[user].tolist() == [i for i in np.argsort(-items, kind="stable") if not x[user, i]][:15]
+
+
+def literal_ease(x, reg, user_power, item_power):
+    users, items = np.maximum(x.sum(axis=1), 1), np.maximum(x.sum(axis=0), 1)
+    a = users[:, None] ** -user_power * x * items**-item_power
+    p = np.linalg.inv(a.T @ a + reg * np.eye(len(items)))
+    return -(a @ p) / p.diagonal() * items**item_power
+
+
+@pytest.mark.parametrize("data", [DATA, WIDE], ids=["primal", "dual"])
+@pytest.mark.parametrize(
+    ("reg", "powers", "positives"), [(20, (0, 0), "all"), (0.5, (0.3, 0.2), "relevant"), (0.01, (0, 0), "all")]
+)
+def test_ease_is_exact_while_that_is_quick(data, reg, powers, positives):
+    model = recexp.algorithm("EASE", reg=reg, user_power=powers[0], item_power=powers[1], positives=positives).fit(data)
+    expected = literal_ease(ones(data, positives), reg, *powers)
+    items = assert_lists_follow(model, expected, atol=2e-3 if reg < 0.1 else 2e-5)
+    assert_allclose(
+        model.scores_at(np.arange(data.n_users, dtype=np.int32), items),
+        np.take_along_axis(expected, items, 1),
+        atol=2e-3,
+    )
+
+
+@pytest.mark.parametrize("reg", [1, 10])
+def test_ease_by_its_series(monkeypatch, reg):
+    monkeypatch.setattr(ease, "LARGEST_INVERSE", 10)
+    model = recexp.algorithm("EASE", reg=reg, user_power=0.3, item_power=0.2).fit(DATA)
+    expected = literal_ease(ones(DATA), reg, 0.3, 0.2)
+    assert_lists_follow(model, expected, atol=0.08 * expected.max())
+    recexp.save_model(model, "m")
+    pd.testing.assert_frame_equal(recexp.load_model("m").recommend(), model.recommend())
+
+
+def test_ials():
+    params = {"K": 5, "unobserved": 0.2, "reg": 0.03, "cg_steps": 30}
+    model, x = recexp.algorithm("iALS", epochs=3, **params).fit(DATA), ones(DATA)
+    start = recexp.algorithm("iALS", **params)
+    start.train = DATA
+    start.start_at_random(np.random.default_rng(0))
+
+    def solve(rows, design):
+        def system(row):
+            return (design.T * (row + 0.2)) @ design + 0.03 * (row.sum() + 0.2 * len(row)) * np.eye(5)
+
+        return np.array([np.linalg.solve(system(row), row @ design) for row in rows])
+
+    items = start.item_factors[:, :5].astype(float)
+    for _ in range(3):
+        items = solve(x.T, users := solve(x, items))
+    assert_lists_follow(model, users @ items.T, atol=1e-3)
+
+
+def test_bpr():
+    model, x = recexp.algorithm("BPR", K=4, epochs=3, learning_rate=0.2, reg=0.05).fit(DATA), ones(DATA)
+    start = recexp.algorithm("BPR", K=4)
+    start.train = DATA
+    start.start_at_random(rng := np.random.default_rng(0))
+    p, q = start.user_factors.astype(float), start.item_factors.astype(float)
+    pairs = np.argwhere(x)[rng.permutation(len(DATA))]
+    for _ in range(3):
+        for (u, i), j in zip(pairs, rng.integers(DATA.n_items, size=len(pairs), dtype=np.int32), strict=True):
+            if not x[u, j]:
+                wrong = expit(-p[u] @ (q[i] - q[j]))
+                steps = wrong * (q[i] - q[j]) - 0.05 * p[u], wrong * p[u] - 0.05 * q[i], -wrong * p[u] - 0.05 * q[j]
+                p[u], q[i], q[j] = (row + 0.2 * step for row, step in zip((p[u], q[i], q[j]), steps, strict=True))
+    assert_lists_follow(model, p @ q.T, atol=1e-4)
+
+
+def test_liked_is_also_how_a_rating_model_recommends():
+    model = recexp.algorithm("Liked", rater="BiasedMF").fit(DATA)
+    take = literal_ease(ones(DATA), ease.resolved(model.taker._operator(), None), 0.2, 0.1)
+    predicted = model.rater.unclipped(all_pairs(DATA)).reshape(take.shape)
+    assert_lists_follow(model, np.where(take > 0, take * ndtr((predicted - 3.5) / (0.8 * DATA.value.std())), take))
+    pd.testing.assert_frame_equal(recexp.algorithm("BiasedMF").fit(DATA).recommend(), model.recommend())
+
+
+@pytest.fixture(scope="module")
+def stage():
+    data = random_ratings(users=900, items=400, ratings=25_000)
+    rows = np.random.default_rng(0).permutation(len(data))
+    return make_stage(data, np.sort(rows[5000:]), np.sort(rows[:5000]))
+
+
+@pytest.mark.parametrize("name", RANKERS)
+def test_every_ranker(name, stage, monkeypatch):
+    def ndcg(model):
+        return RankingTask().scores(RankingTask().ask(model, stage), stage.held_out, ["ndcg"])["ndcg"]
+
+    monkeypatch.setattr(liking, "CANDIDATES", 60)
+    train = stage.train
+    with one_blas_thread():
+        model, other = (recexp.algorithm(name).fit(train, alone(jobs)) for jobs in (1, 3))
+    listed = model.recommend(top=100)
+    assert name == "Popular" or ndcg(model) > 1.05 * ndcg(recexp.algorithm("Popular").fit(train))
+    recexp.save_model(other, "m")
+    for same in (recexp.load_model("m"), pickle.loads(pickle.dumps(model))):
+        pd.testing.assert_frame_equal(same.recommend(top=100), listed)
+    assert_array_equal(model.recommend(top=5)["item"], listed[listed["rank"] <= 5]["item"])
+
+    user = np.argsort(train.user_counts)[-200]
+    own = dict(zip(train.item_ids[train.item[train.user == user]], train.value[train.user == user], strict=True))
+    twin = model.recommend(ratings=own, top=20)["item"]
+    assert not set(twin) & set(own) and len(set(twin) & set(model.recommend(train.user_ids[user], 20)["item"])) >= 12
+    pd.testing.assert_frame_equal(model.recommend(top=100), listed)
+    assert (
+        model.recommend("stranger")["item"].tolist()
+        == train.item_ids[np.argsort(-train.item_counts, kind="stable")[:10]].tolist()
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in RANKERS if name != "Liked"])
+def test_interactions_in_any_order_and_of_any_size(name):
+    frame = random_frame()[["user", "item"]]
+    first, second = (recexp.algorithm(name).fit(recexp.load_ratings(each)) for each in (frame, frame[::-1]))
+    pd.testing.assert_frame_equal(first.recommend(), second.recommend())
+    assert list(first.recommend(ratings=["i20", "i19"]).columns) == ["user", "rank", "item", "score"]
+    tiny = recexp.load_ratings(pd.DataFrame({"user": ["a", "a", "b"], "item": ["x", "y", "x"]}))
+    assert recexp.algorithm(name).fit(tiny).recommend()[["user", "item"]].values.tolist() == [["b", "y"]]
+    assert len(recexp.algorithm(name).fit(replace(DATA, value=np.r_[5.0, np.ones(len(DATA) - 1)])).recommend()) == 900
+
+
+@pytest.mark.parametrize(("name", "least"), [("ml-100k", 0.39), ("movietweetings-100k", 0.14)])
+def test_a_rating_models_default_lists_are_good(real_data, name, least):
+    data = real_data(name).ratings
+    is_test = np.random.default_rng(0).random(len(data)) < 0.2
+    stage = make_stage(data, np.flatnonzero(~is_test), np.flatnonzero(is_test))
+    ranker, task = recexp.algorithm("BayesMF", sweeps=100).fit(stage.train)._liking, RankingTask()
+    assert task.scores(task.ask(ranker, stage), stage.held_out, ["ndcg"])["ndcg"] > least
