@@ -11,3 +11,4 @@ algorithms:
   - {name: BPR, reg: [0.003, 0.01, 0.03]}
   - name: BayesMF  # by its predictions alone
   - name: Liked
+  - name: AutoRank

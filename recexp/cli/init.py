@@ -93,4 +93,5 @@ algorithms:
 """
         + "  - {name: EASE, user_power: [0, 0.3]}\n" * is_quick_for_ease(ratings)
         + "  - name: Liked\n" * has_ratings
+        + "  - name: AutoRank\n"
     )

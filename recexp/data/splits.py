@@ -20,6 +20,7 @@ KEYS_OF_METHOD = {
     "leave_out": {"n", "test", "pick"},
     "given": set(),
 }
+TestRowsAre = Literal["random", "later", "each user's latest"]
 METHOD_KEYS = set().union(*KEYS_OF_METHOD.values())
 
 
@@ -108,6 +109,7 @@ class Fold:
     test: np.ndarray
     fit: np.ndarray
     validation: np.ndarray
+    test_rows_are: TestRowsAre
     cold_dropped: int
     tied_users: int  # whose last training rating has the time of their first test rating
 
@@ -130,14 +132,10 @@ def make_fold(data: Dataset, split: SplitSpec, number: int, train_fraction: floa
     kept = _warm(ratings, train, test) if split.cold == "drop" else test
     if not len(kept):
         raise SettingError("every test pair has an unseen user or item. Set `cold: keep`.", "split", "cold")
-    return Fold(
-        train,
-        kept,
-        fit,
-        validation,
-        len(test) - len(kept),
-        _tied_users(ratings, train, test) if _is_per_user_latest(split) else 0,
-    )
+    if _is_per_user_latest(split):
+        tied = _tied_users(ratings, train, test)
+        return Fold(train, kept, fit, validation, "each user's latest", len(test) - len(kept), tied)
+    return Fold(train, kept, fit, validation, "later" if is_later else "random", len(test) - len(kept), 0)
 
 
 def single_fold(data: Dataset, train_fraction: float = 1.0) -> Fold:
@@ -170,7 +168,7 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
             is_test = _random_share(size, split.test, (split.seed,))
         case "leave_out":
             if split.pick == "last":
-                place = _places_from_latest(ratings, rows, split.seed)
+                place = places_from_latest(ratings, rows, split.seed)
             else:
                 place = _places_from_end(ratings.user, np.argsort(np.random.default_rng(split.seed).random(size)))
             counts = ratings.user_counts
@@ -183,7 +181,7 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
                 start, end = (split.moment(key, ratings.time is not None) for key in ("test_from", "test_until"))
                 is_test = ratings.order >= start
                 return rows[~is_test], rows[is_test & (ratings.order < end)]
-            is_test = _latest_share(ratings.order, split.test)
+            is_test = latest_share(ratings.order, split.test)
     return rows[~is_test], rows[is_test]
 
 
@@ -194,10 +192,10 @@ def carve_validation(
     if not split.validation:
         return train, train[:0]
     if is_later and ratings.order is not None:
-        held = _latest_share(ratings.order[train], split.validation)
+        held = latest_share(ratings.order[train], split.validation)
     elif _is_per_user_latest(split):
         user = ratings.user[train]
-        place, count = _places_from_latest(ratings, train, split.seed), np.bincount(user)[user]
+        place, count = places_from_latest(ratings, train, split.seed), np.bincount(user)[user]
         lateness = np.where(place + 1 < count, (place + 0.5) / count, np.inf)
         held = np.zeros(len(train), bool)
         held[
@@ -228,14 +226,14 @@ def _random_share(size: int, share: float, seed: tuple[int, ...]) -> np.ndarray:
     return draws <= np.partition(draws, last)[last]
 
 
-def _latest_share(time: np.ndarray, share: float) -> np.ndarray:
+def latest_share(time: np.ndarray, share: float) -> np.ndarray:
     """Rows of one moment stay on one side, so that training is strictly earlier."""
     first = len(time) - _count(len(time), share)
     cut = np.partition(time, first)[first]
     return time >= cut if cut > time.min() else time > cut
 
 
-def _places_from_latest(ratings: Ratings, rows: np.ndarray, seed: int) -> np.ndarray:
+def places_from_latest(ratings: Ratings, rows: np.ndarray, seed: int) -> np.ndarray:
     """Equal times fall by lot: a file sorted by rating would otherwise give each user's best as their last."""
     assert ratings.order is not None
     return _places_from_end(

@@ -12,7 +12,7 @@ import numpy as np
 from recexp.core.errors import SettingError
 from recexp.core.files import digest
 from recexp.data.dataset import BYTES_PER_RATING, Dataset
-from recexp.data.splits import Fold, make_fold
+from recexp.data.splits import Fold, TestRowsAre, make_fold
 from recexp.evaluation.choice import choose
 from recexp.evaluation.task import Metric, Task, held_out_rows
 from recexp.experiment.record import Record
@@ -35,6 +35,7 @@ class FoldPlan(NamedTuple):
     n_validation: int
     n_test_users: int
     n_validation_users: int
+    test_rows_are: TestRowsAre
     cold_dropped: int
     tied_users: int
     test_pairs_in_train: int
@@ -69,7 +70,7 @@ class Trial:
 
     def model(self) -> Any:
         model = self.algorithm.model(seed=self.seed, clip=self.clip, **self.params)
-        model.purpose = self.task
+        model.purpose, model.test_rows_are = self.task, self.fold.test_rows_are
         return model
 
 
@@ -197,6 +198,7 @@ def _describe(task: Task, data: Dataset, fold: Fold, number: int, fraction: floa
         len(fold.validation),
         _distinct(ratings.user[fold.test]),
         _distinct(ratings.user[fold.validation]),
+        fold.test_rows_are,
         fold.cold_dropped,
         fold.tied_users,
         repeated,

@@ -142,6 +142,23 @@ def _offer_sums(heaps: Heaps, row: int, via: np.ndarray, links: tuple, work: int
             store(sums, k, 0)
 
 
+@kernel
+def transpose_links(
+    sources: np.ndarray, weights: np.ndarray, start: np.ndarray, target: np.ndarray, weight: np.ndarray
+) -> None:
+    """From a row of sources per target to a run of targets per source. `start` comes as zeros, with one to spare."""
+    for j in range(len(sources)):
+        for source in sources[j]:
+            start[source + 2] += source >= 0
+    for source in range(2, len(start)):
+        start[source] += start[source - 1]
+    for j in range(len(sources)):
+        for place in range(sources.shape[1]):
+            if sources[j, place] >= 0:
+                at = start[sources[j, place] + 1]
+                target[at], weight[at], start[sources[j, place] + 1] = j, weights[j, place], at + 1
+
+
 @inlined
 def _add_links(via: np.ndarray, links: tuple, sums: np.ndarray) -> int:
     start, target, weight = links

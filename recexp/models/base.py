@@ -12,6 +12,7 @@ from recexp.core.errors import DivergedError, InputError, ModelError, SettingErr
 from recexp.core.layout import Layout
 from recexp.core.settings import Settings
 from recexp.data.ratings import Ratings
+from recexp.data.splits import TestRowsAre
 from recexp.evaluation.rating import RatingTask
 from recexp.evaluation.task import Task
 from recexp.models.context import Context, Needs, alone, one_blas_thread
@@ -48,13 +49,14 @@ class Recommender:
     size_parameters: ClassVar[tuple[str, ...]] = ()  # those that make a fit larger, and may be as low as 2
     DERIVED: ClassVar[tuple[str, ...]] = ("fallback", "_liking", "_interactions")  # from `train`, on first use
     UNSAVED: ClassVar[frozenset[str]] = frozenset(
-        {"params", "seed", "clip", "train", "context", "curve", "purpose", *DERIVED}
+        {"params", "seed", "clip", "train", "context", "curve", "purpose", "test_rows_are", *DERIVED}
     )
 
     params: Any
     train: Ratings
     context: Context
     purpose: Task = RatingTask()  # of the spec that it comes from: what is relevant, and which lists were scored
+    test_rows_are: TestRowsAre = "random"  # for a model that holds out rows of its own
 
     def __init__(self, *, seed: int = 0, clip: bool = True, **params: Any) -> None:
         self.params = self.Params.check(params)

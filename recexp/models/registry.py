@@ -45,6 +45,7 @@ BUILT_IN = {
     "iALS": "ranking.factors:IALS",
     "BPR": "ranking.factors:BPR",
     "Liked": "liked:Liked",
+    "AutoRank": "autorank:AutoRank",
 }
 
 

@@ -25,6 +25,7 @@ from recexp.models.biases import Biases
 from recexp.models.context import alone
 from recexp.models.factors.decomposition import Decomposition
 from recexp.models.neighbours.table import NeighbourTable
+from recexp.models.ranking.network import Network
 from recexp.models.rating import Model
 from recexp.models.registry import BUILT_IN, blaming, find_algorithm
 
@@ -32,7 +33,7 @@ FORMAT = 2  # format 1 lacks `sequence` and `has_ratings`, whose defaults are ri
 _KIND = "recexp model"
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Posterior, Profiles, Rated)
+    for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Network, Posterior, Profiles, Rated)
 }
 _OF_RATINGS = ("user", "item", "value", "time", "sequence", "declared_scale", "has_ratings")
 _PROBED_PAIRS = 50

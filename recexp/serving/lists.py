@@ -35,6 +35,10 @@ class Lists:
     def users(self) -> np.ndarray:
         return self.heaps.users
 
+    @property
+    def top(self) -> int:
+        return self.heaps.keys.shape[1]
+
     def blocks(self, size: int) -> list[Self]:
         """Views of `size` lists each."""
         return [
@@ -42,7 +46,7 @@ class Lists:
         ]
 
     def emptied(self, top: int | None = None) -> Self:
-        return self._with(np.full((len(self.users), top or self.heaps.keys.shape[1]), NO_ITEM), self.users)
+        return self._with(np.full((len(self.users), top or self.top), NO_ITEM), self.users)
 
     def _with(self, keys: np.ndarray, users: np.ndarray) -> Self:
         other = copy.copy(self)
@@ -70,7 +74,7 @@ class Lists:
 
     def fill_up_with_popular_items(self) -> None:
         """Where only positive scores were offered, the other items follow with a score of 0."""
-        keys, top = self.heaps.keys, self.heaps.keys.shape[1]
+        keys, top = self.heaps.keys, self.top
         short = np.flatnonzero(keys[:, 0].astype(np.int32) == 0)
         if not len(short):
             return
@@ -87,7 +91,7 @@ class Lists:
         """Keep the best of these candidates, which are none of the users' own."""
         bits = (ranked.scores.astype(np.float32) + np.float32(0)).view(np.int32).astype(np.int64)
         keys = np.where(ranked.items < 0, NO_ITEM, _flipped(bits) << 32 | self.heaps.standing[ranked.items])
-        self.heaps.keys[:] = np.sort(keys)[:, -self.heaps.keys.shape[1] :]
+        self.heaps.keys[:] = np.sort(keys)[:, -self.top :]
 
     def ranked(self) -> Ranked:
         keys = np.sort(self.heaps.keys)[:, ::-1]

@@ -51,5 +51,9 @@ class Ranker(Recommender):
         """For a row of items per user. Where a model scores a user by their items, `inputs` may stand in for those."""
         raise NotImplementedError
 
+    def strongest_reasons(self, users: np.ndarray, items: np.ndarray) -> dict[str, np.ndarray]:
+        """Where a score is a sum of weights at hand: the root of their squares, those for the item and those against."""
+        return {}
+
     def learn_new_user(self, newcomer: Ratings) -> None:
         """Unless a model has a row per user, the user's items are all that it needs."""

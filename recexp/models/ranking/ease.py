@@ -122,6 +122,14 @@ class EASE(Ranker):
         self.context.map_with(start, range(0, len(users), WIDTH))
         return scores
 
+    def strongest_reasons(self, users: np.ndarray, items: np.ndarray) -> dict[str, np.ndarray]:
+        self._prepare()
+        if not isinstance(self._solver, Inverse):
+            return {}
+        given = (self._interactions.items_of, users, items, self.context)
+        sides = {"reasons for": np.maximum, "reasons against": np.minimum}
+        return {name: self._solver.squared(side).scores_at(*given) ** 0.5 for name, side in sides.items()}
+
 
 def resolved(operator: Operator, reg: float | None) -> float:
     """Over datasets of very different sizes, the best penalty follows the root of the top eigenvalue."""

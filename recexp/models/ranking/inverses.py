@@ -1,5 +1,6 @@
 """EASE solved exactly: through the items' Gram matrix, or through the users'."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -76,6 +77,13 @@ class Inverse:
             self.panels[first // WIDTH, :, : len(rows)] = rows.T
 
         context.map(lay_out, range(0, len(scale), WIDTH))
+
+    def squared(self, side: np.ufunc) -> "Inverse":
+        """With the squares of the weights on one side of 0, which `np.maximum` or `np.minimum` picks."""
+        other = copy.copy(self)
+        other.panels = side(self.panels, 0, out=columns(self.panels.shape[1], len(self.panels)))
+        other.panels **= 2
+        return other
 
     def _tiles(self, inputs: Members, users: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Each panel's first item, and the users' scores for its items."""

@@ -39,11 +39,11 @@ def chance_of_liking(rater: Any, users: np.ndarray, items: np.ndarray) -> np.nda
     return ndtr(((predicted - bar) / noise).astype(np.float32))
 
 
-def below_the_candidates(scores: np.ndarray) -> np.ndarray:
+def below_the_candidates(scores: np.ndarray, count: int) -> np.ndarray:
     """A list longer than the candidates goes on in the order that found them, so its start is a shorter one's."""
-    if scores.shape[1] > CANDIDATES:
-        least = scores[:, :CANDIDATES].min(axis=1, keepdims=True)
-        scores[:, CANDIDATES:] = least - np.arange(1, scores.shape[1] - CANDIDATES + 1) * np.float32(1e-3)
+    if scores.shape[1] > count:
+        least = scores[:, :count].min(axis=1, keepdims=True)
+        scores[:, count:] = least - np.arange(1, scores.shape[1] - count + 1) * np.float32(1e-3)
     return scores
 
 
@@ -71,14 +71,14 @@ class Liking(Recommender):
         return self.rater
 
     def fill_lists(self, lists: Lists) -> None:
-        depth = min(max(CANDIDATES, lists.heaps.keys.shape[1]), self.train.n_items)
+        depth = min(max(CANDIDATES, lists.top), self.train.n_items)
         for block in lists.blocks(max(_PAIRS_PER_BLOCK // depth, 1)):
             self.taker.fill_lists(likeliest := block.emptied(depth))
             items, take = likeliest.ranked()
             chance = np.ones(items.shape, np.float32)
             chance[:, :CANDIDATES] = chance_of_liking(self.rater, block.users, items[:, :CANDIDATES])
             scores = np.where(take > 0, take.clip(min=0) * chance, take)
-            block.set(Ranked(items, below_the_candidates(scores)))
+            block.set(Ranked(items, below_the_candidates(scores, CANDIDATES)))
 
     def learn_new_user(self, newcomer: Ratings) -> None:
         rated = (newcomer.user_ids[0], newcomer.item, newcomer.value)

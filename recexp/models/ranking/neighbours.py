@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from recexp.core.layout import Array, Layout
-from recexp.data.ratings import Members, Ratings, group_rows
-from recexp.kernels.lists import offer_linked, offer_sources, pick_linked
+from recexp.data.ratings import Members, Ratings
+from recexp.kernels.lists import offer_linked, offer_sources, pick_linked, transpose_links
 from recexp.kernels.simd import aligned_zeros, padded
 from recexp.models.base import Size
 from recexp.models.context import Needs
@@ -23,6 +23,7 @@ class Linked(Ranker):
     """`sources` and `weights` have a row per target item; a short row ends in -1 and 0."""
 
     size_parameters = ("N",)
+    _by_source: tuple[np.ndarray, ...] | None = None
 
     def powers(self) -> tuple[float, float, float, float]:
         """Of the degrees of users, sources and targets; and the shrinkage."""
@@ -42,7 +43,7 @@ class Linked(Ranker):
         [(key, depth)] = self.needs().items()
         best, _ = self.context.shared(key, depth, lambda depths: self._best_sources(min(depths[-1], train.n_items)))
         self.sources, weights = (np.ascontiguousarray(part[:, : min(depth, train.n_items)]) for part in best)
-        self.weights = np.maximum(weights, 0)
+        self.weights, self._by_source = np.maximum(weights, 0), None
 
     def _best_sources(self, depth: int) -> Ranked:
         matrix, (*powers, shrinkage) = self._interactions, self.powers()
@@ -61,10 +62,12 @@ class Linked(Ranker):
 
     def _links(self) -> tuple[np.ndarray, ...]:
         """W by source: where each one's run starts, the targets, and the weights."""
-        is_link = self.sources >= 0
-        target = np.arange(self.train.n_items, dtype=np.int32).repeat(is_link.sum(axis=1))
-        start, target, row = group_rows(self.sources[is_link], target, self.train.n_items)
-        return start, target, self.weights[is_link].take(row)
+        if self._by_source is None:
+            counts = np.zeros(self.train.n_items + 2, np.int64)
+            target, weight = np.empty(self.sources.size, np.int32), np.empty(self.sources.size, np.float32)
+            transpose_links(self.sources, self.weights, counts, target, weight)
+            self._by_source = counts[:-1], target, weight
+        return self._by_source
 
     def fill_lists(self, lists: Lists) -> None:
         given = (self._interactions.items_of, self._links())

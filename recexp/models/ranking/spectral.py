@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from recexp.data.ratings import Members
+from recexp.data.ratings import Members, Ratings
 from recexp.kernels.polynomial import WIDTH, add_terms, next_term, sum_rows
 from recexp.kernels.simd import aligned_zeros
 from recexp.models.context import Context
@@ -35,6 +35,10 @@ class Operator:
         self.item_scale = inverse_powers(matrix.item_degrees, item_power)
         self.n_users, self.n_items = len(self.user_scale), len(self.item_scale)
         self._user_weight, self._every_user = self.user_scale**2, np.arange(self.n_users, dtype=np.int32)
+
+    @classmethod
+    def of(cls, train: Ratings, user_power: float, item_power: float) -> "Operator":
+        return cls(Interactions(train.items_of, train.users_of), user_power, item_power)
 
     @cached_property
     def top_eigenvalue(self) -> float:

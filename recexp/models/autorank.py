@@ -1,0 +1,124 @@
+"""AutoRank: a few linear models propose and score candidates, and a small network weighs what they say.
+
+The network learns on a part of the training rows that the members did not see. The members are then fitted on all rows.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from recexp.core.layout import Layout
+from recexp.data.ratings import Ratings, lots
+from recexp.data.splits import latest_share, places_from_latest
+from recexp.models.base import Recommender, Size
+from recexp.models.bayes.model import BayesMF
+from recexp.models.ranking.common import Ranker
+from recexp.models.ranking.ease import EASE
+from recexp.models.ranking.evidence import evidence
+from recexp.models.ranking.factors import IALS
+from recexp.models.ranking.liking import below_the_candidates, is_quick_for_ease
+from recexp.models.ranking.neighbours import ItemKNN, RP3beta
+from recexp.models.ranking.network import network_layout, train_network
+from recexp.models.ranking.spectral import Operator
+from recexp.models.rating import Model
+from recexp.serving.lists import Lists, Ranked
+
+CANDIDATES = 150
+_HELD_OUT_SHARE = 0.15
+_MOST_TRAINING_LISTS = 8000
+_MOST_HITS_COUNTED = 20  # a user's hits share one unit of weight, as in a metric's mean
+_USERS_PER_BLOCK = 1 << 14
+# user_power, item_power, and reg as a share of the top eigenvalue.
+_EASE_MEMBERS = {"popular": (0.2, 0.05, 0.08), "smooth": (0.3, 0.3, 0.5), "niche": (0.5, 0.5, 0.15)}
+
+
+class AutoRank(Recommender):
+    """Several models, weighed on a part of the training rows. It has nothing to tune."""
+
+    is_tunable = False
+
+    def memory_bytes(self, size: Size) -> int:
+        return 4 * EASE().memory_bytes(size) + BayesMF().memory_bytes(size) + 20_000 * size.items
+
+    def layout(self) -> Layout:
+        def are_whole(members: dict[str, Any]) -> bool:
+            kinds = {name: Model if name == "rater" else Ranker for name in {"first", "walk", *members}}
+            return all(isinstance(members[name], kind) for name, kind in kinds.items())
+
+        def are_known(names: list[str]) -> bool:
+            return isinstance(names, list) and set(names) <= set(self._names(self.members))
+
+        return {"members": are_whole, "features": are_known, "network": network_layout(len(self.features))}
+
+    @property
+    def rating_model(self) -> Any:
+        return self.members.get("rater")
+
+    def learn(self, train: Ratings) -> None:
+        with_ease, is_held = is_quick_for_ease(train), self._held_out(train)
+        self.members = self._fitted_members(train, with_ease)
+        inner, asked = train.divide(np.flatnonzero(~is_held), np.flatnonzero(is_held))
+        is_wanted = (train.value[is_held] >= self.least_relevant) & (asked.user >= 0)
+        wanted = asked.take(is_wanted)
+        users = np.unique(wanted.user)
+        users = np.sort(np.random.default_rng(self.seed).permutation(users)[:_MOST_TRAINING_LISTS])
+        members = self._fitted_members(inner, with_ease) if len(users) else self.members
+        known_inside = self._names(members)
+        self.features = [name for name in self._names(self.members) if name in known_inside]
+
+        users = users if len(users) else np.zeros(1, np.int32)
+        candidates = members["first"].best_items(users, CANDIDATES)
+        is_real, keys = candidates.items >= 0, users[:, None].astype(np.int64) << 32 | candidates.items
+        is_hit = np.isin(keys, wanted.user.astype(np.int64) << 32 | wanted.item) & is_real
+        counts = np.bincount(wanted.user, minlength=train.n_users)[users].clip(1, _MOST_HITS_COUNTED)
+        features = self._features(members, users, candidates)
+        self.network = train_network(features, is_real, is_hit / counts[:, None], self.seed)
+
+    def _held_out(self, train: Ratings) -> np.ndarray:
+        """Cut the way that the experiment cuts its test rows."""
+        if self.test_rows_are == "later" and train.order is not None:
+            return latest_share(train.order, _HELD_OUT_SHARE / 2)
+        if self.test_rows_are == "each user's latest" and train.order is not None:
+            taken = np.minimum(np.ceil(train.user_counts * _HELD_OUT_SHARE / 2), train.user_counts - 1)
+            return places_from_latest(train, np.arange(len(train)), self.seed) < taken[train.user]
+        return lots(train.pair_keys(), self.seed) < _HELD_OUT_SHARE * 2.0**64
+
+    def _fitted_members(self, train: Ratings, with_ease: bool) -> dict[str, Any]:
+        members: dict[str, Recommender] = {"first": RP3beta(), "cosine": ItemKNN()}
+        if with_ease:
+            members = {"first": EASE(user_power=0.3, item_power=0.25)}
+            for name, (user_power, item_power, share) in _EASE_MEMBERS.items():
+                top = Operator.of(train, user_power, item_power).top_eigenvalue
+                members[name] = EASE(user_power=user_power, item_power=item_power, reg=share * top)
+        members["walk"] = RP3beta(N=200, alpha=0.6, beta=0.4)
+        for name, rank, unobserved in (("broad", 32, 0.1), ("fine", 128, 0.3), ("observed", 64, 0.02)):
+            members[name] = IALS(seed=self.seed, K=rank, unobserved=unobserved, epochs=8)
+        if len(self.train.levels) > 1:
+            members["rater"] = BayesMF(seed=self.seed, sweeps=100)
+        return {name: self.fitted_member(member, train) for name, member in members.items()}
+
+    @staticmethod
+    def _names(members: dict[str, Any]) -> list[str]:
+        anything = Ranked(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
+        return [name for name, _ in evidence(members, np.zeros(1, np.int32), anything)]
+
+    def _features(self, members: dict[str, Any], users: np.ndarray, candidates: Ranked) -> np.ndarray:
+        features = np.empty((len(self.features), *candidates.items.shape), np.float32)
+        for name, values in evidence(members, users, candidates):
+            if name in self.features:
+                features[self.features.index(name)] = values
+        return features.transpose(1, 2, 0)
+
+    def fill_lists(self, lists: Lists) -> None:
+        depth = min(max(CANDIDATES, lists.top), self.train.n_items)
+        for block in lists.blocks(_USERS_PER_BLOCK):
+            self.members["first"].fill_lists(likeliest := block.emptied(depth))
+            items, scores = likeliest.ranked()
+            features = self._features(self.members, block.users, Ranked(items[:, :CANDIDATES], scores[:, :CANDIDATES]))
+            # One user at a time, so that a score's last digit does not depend on who else is asked.
+            scores[:, :CANDIDATES] = [self.network.forward(np.ascontiguousarray(own))[2] for own in features]
+            block.set(Ranked(items, below_the_candidates(scores, CANDIDATES)))
+
+    def learn_new_user(self, newcomer: Ratings) -> None:
+        rated = (newcomer.user_ids[0], newcomer.item, newcomer.value)
+        self.members = {name: member.with_new_user(*rated) for name, member in self.members.items()}
