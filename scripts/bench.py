@@ -1,271 +1,41 @@
 """`make bench`: recexp and its peers in turn, on the same splits and cores. Writes medians and ratios."""
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-import recexp
-from recexp.core.machine import hardware, usable_cores
-from recexp.evaluation.task import Stage
-from recexp.models.context import alone, one_blas_thread
-from scripts.expected import TABLE_III
-from scripts.peers import (
-    SERVER,
-    SPLITS,
-    Peers,
-    dataset,
-    errors_of,
-    first_stage,
-    peer_environment,
-    peer_python,
-    peer_versions,
-)
+from recexp.core.machine import hardware
+from recexp.models.context import one_blas_thread
+from scripts import ranking_races, rating_races
+from scripts.peers import SPLITS, TOP_N_SPLITS, Peers, dataset, first_stage, peer_environment, peer_versions
+from scripts.races import hold
 
-EQUAL_RMSE = 0.002
-_ROUNDS, _PATIENCE_SECONDS = 5, 30
-_SURPRISE_DEFAULTS: dict[str, Any] = {"epochs": 20, "learning_rate": 0.005, "reg": 0.02, "init_std": 0.1}
-_SWEEP = {"ranks": [5, 10, 20, 50, 100], "neighbours": [5, 10, 20, 30, 50]}
-_ALS_SWEEPS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 30)
-_BAYES_SWEEPS = (6, 9, 12, 16, 20, 30, 45, 70, 100, 200, 300)
-
-
-class Run(NamedTuple):
-    seconds: float
-    rmse: float = np.nan
-
-
-Contender = Callable[[], Run]
-
-
-class Race(NamedTuple):
-    work: str
-    peer_name: str
-    target: float | None
-    peer: Contender
-    ours: Contender
-    compares_rmse: bool = True  # not for different models, or where both were run to one error
-
-
-@dataclass
-class Track:
-    name: str
-    stage: Stage
-    peers: Peers
-    folder: Path
-
-    def ours(self, algorithm: str, jobs: int | None = None, fit_only: bool = False, **params: Any) -> Contender:
-        def run() -> Run:
-            train = replace(self.stage.train)  # without the groupings that earlier fits cached
-            began = time.perf_counter()
-            model = recexp.algorithm(algorithm, **params).fit(train, alone(jobs))
-            fitted = time.perf_counter()
-            predictions = model.predict_pairs(self.stage.asked)
-            return Run((fitted if fit_only else time.perf_counter()) - began, self.rmse(predictions))
-
-        return run
-
-    def peer(self, model: str, fit_only: bool = False, **params: Any) -> Contender:
-        def run() -> Run:
-            timed = self.peers.run(self.stage, model, **params)
-            return Run(timed.fit_seconds + (0 if fit_only else timed.predict_seconds), self.rmse(timed.predictions))
-
-        return run
-
-    def rmse(self, predictions: np.ndarray) -> float:
-        return errors_of(predictions, self.stage)["rmse"]
-
-    def command(self, spec: dict[str, Any], *options: str) -> Contender:
-        path, out = self.folder / "spec.yaml", self.folder / "out"
-
-        def run() -> Run:
-            path.write_text(json.dumps(spec))
-            seconds = time_command([sys.executable, "-m", "recexp", "run", path, "--out", out, "--force", *options])[0]
-            return Run(seconds, pd.read_csv(out / "results.csv").groupby("algorithm")["rmse"].mean().mean())
-
-        return run
-
-    def peer_command(self, function: str, **arguments: Any) -> Contender:
-        def run() -> Run:
-            command = [peer_python(), "-P", SERVER, function, json.dumps(arguments)]
-            seconds, printed = time_command(command, peer_environment())
-            return Run(seconds, json.loads(printed.splitlines()[-1]))
-
-        return run
-
-    def sweep_spec(self) -> dict[str, Any]:
-        ratings, path = dataset(self.name).whole, self.folder / "ratings.csv"
-        columns = {
-            "user": ratings.user_ids[ratings.user],
-            "item": ratings.item_ids[ratings.item],
-            "rating": ratings.value,
-        }
-        pd.DataFrame(columns).to_csv(path, index=False)
-        algorithms = [
-            {"name": "BiasedMF", "K": _SWEEP["ranks"], **_SURPRISE_DEFAULTS},
-            {"name": "KNN", "N": _SWEEP["neighbours"]},
-        ]
-        return {"dataset": str(path), "split": {"validation": 0}, "algorithms": algorithms}
-
-
-def time_command(command: list[Any], environment: dict[str, str] | None = None) -> tuple[float, str]:
-    began = time.perf_counter()
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if finished.returncode:
-        sys.exit(f"{command} failed:\n{finished.stderr}")
-    return time.perf_counter() - began, finished.stdout
-
-
-def quickest_to(rmse: float, contenders: list[Contender]) -> Contender | None:
-    """Of contenders with ever more sweeps, the first that reaches the error."""
-    return next((contender for contender in contenders if contender().rmse <= rmse), None)
-
-
-def sweep(track: Track) -> Iterator[Race]:
-    spec = track.sweep_spec()
-    # Two of Surprise's dense similarity matrices for recsys2014 take 15 GB.
-    surprise = track.peer_command("surprise_grid", path=spec["dataset"], jobs=usable_cores(), **_SWEEP)
-    target = {"ml-100k": 12, "ml-1m": 50}.get(track.name)
-    yield Race("Whole command: 5 folds × (5 BiasedMF + 5 KNN)", "Surprise", target, surprise, track.command(spec))
-
-
-def sgd(track: Track) -> Iterator[Race]:
-    for rank, target in ((20, 1.3), (100, 2.5)):
-        cornac = track.peer("cornac_mf", True, k=rank, max_iter=20, learning_rate=0.01, lambda_reg=0.02, seed=0)
-        ours = track.ours("BiasedMF", 1, True, K=rank, epochs=20, learning_rate=0.01, reg=0.02, init_std=0.01)
-        yield Race(f"20 SGD epochs on one core, K = {rank}", "Cornac", target, cornac, ours)
-    svd = track.peer("surprise_model", algorithm="SVD", random_state=0)
-    yield Race(
-        "BiasedMF, Surprise's settings", "Surprise", None, svd, track.ours("BiasedMF", K=100, **_SURPRISE_DEFAULTS)
-    )
-    svdpp = track.peer("surprise_model", algorithm="SVDpp", random_state=0, cache_ratings=True)
-    settings: dict[str, Any] = _SURPRISE_DEFAULTS | {"K": 20, "learning_rate": 0.007}
-    ours = track.ours("SVD++", **settings)
-    yield Race("SVD++, Surprise's settings", "Surprise", 20, svdpp, ours)
-
-
-def table_iii(track: Track) -> Iterator[Race]:
-    if track.name != "recsys2014":
-        return
-    ranks = list(TABLE_III)
-    algorithms = [{"name": name, "K": ranks} for name in ("CF_MF1.0", "CF_MF2.0")]
-    spec = {"dataset": track.name, "split": {"cold": "drop", "validation": 0}, "clip": False, "algorithms": algorithms}
-    cornac = track.peer_command(
-        "cornac_sweep", path=str(track.peers.save(track.stage)), ranks=ranks * 2, jobs=usable_cores()
-    )
-    yield Race("Whole command: the 30 fits of Table III", "Cornac (plain MF)", 1.5, cornac, track.command(spec), False)
-
-
-def als(track: Track) -> Iterator[Race]:
-    for rank in (20, 100):
-        goal = track.peer("cmfrec_als", k=rank, niter=15)().rmse + EQUAL_RMSE
-        reached = quickest_to(goal, [track.ours("MF-ALS", K=rank, epochs=n) for n in _ALS_SWEEPS])
-        ours = reached or track.ours("MF-ALS", K=rank, epochs=15)
-        # LensKit's biases are damped away, since MF-ALS has none; it still weighs λ by each row's count.
-        for name, contenders in (
-            ("cmfrec", [track.peer("cmfrec_als", k=rank, niter=n) for n in _ALS_SWEEPS]),
-            (
-                "LensKit",
-                [
-                    track.peer("lenskit_model", algorithm="als", features=rank, epochs=n, damping=1e9)
-                    for n in _ALS_SWEEPS
-                ],
-            ),
-        ):
-            if peer := quickest_to(goal, contenders):
-                yield Race(f"MF-ALS to the same RMSE, K = {rank}", name, 2, peer, ours, compares_rmse=not reached)
-        yield Race(
-            f"MF-ALS, 15 sweeps, K = {rank}",
-            "cmfrec",
-            2,
-            track.peer("cmfrec_als", k=rank, niter=15),
-            track.ours("MF-ALS", K=rank, epochs=15),
-        )
-
-
-def knn(track: Track) -> Iterator[Race]:
-    lenskit = track.peer("lenskit_model", algorithm="knn", k=30)
-    yield Race("Item kNN, centred cosine", "LensKit", 5, lenskit, track.ours("KNN", similarity="centred_cosine"))
-    surprise = track.peer(
-        "surprise_model", algorithm="KNNWithMeans", k=30, sim_options={"name": "pearson", "user_based": False}
-    )
-    yield Race("Item kNN, Pearson", "Surprise", 15, surprise, track.ours("KNN"))
-
-
-def bayes(track: Track) -> Iterator[Race]:
-    final = track.peer("myfm_model", rank=10, sweeps=200, time_features=False)
-    first = [final()]
-    ours = quickest_to(first[0].rmse, [track.ours("BayesMF", sweeps=n, time_effects=False) for n in _BAYES_SWEEPS])
-    yield Race(
-        "BayesMF to myFM's final RMSE",
-        "myFM",
-        10,
-        lambda: first.pop() if first else final(),
-        ours or track.ours("BayesMF"),
-    )
-
-
-def two_jobs(track: Track) -> Iterator[Race]:
-    spec = track.sweep_spec()
-    one, two = (track.command(spec, "--jobs", jobs) for jobs in "12")
-    yield Race("Two jobs: the sweep, whole command", "one job", 1.7, one, two)
-    fits: dict[str, dict[str, Any]] = {"MF-ALS": {"K": 100}, "KNN": {}, "BayesMF": {"sweeps": 100}}
-    for name, params in fits.items():
-        one, two = (track.ours(name, jobs, **params) for jobs in (1, 2))
-        yield Race(f"Two jobs: one {name} fit", "one job", 1.7, one, two)
-
-
-GROUPS = {group.__name__: group for group in (sweep, sgd, table_iii, als, knn, bayes, two_jobs)}
-
-
-def hold(race: Race) -> dict[str, Any]:
-    """Both sides in turn, five times, or fewer once that has taken half a minute."""
-    race.ours()  # compiles, if anything is left to
-    runs: list[tuple[Run, Run]] = []
-    while len(runs) < _ROUNDS and sum(peer.seconds for peer, _ in runs) < _PATIENCE_SECONDS:
-        runs.append((race.peer(), race.ours()))
-    peer, ours = (Run(*map(median, zip(*side, strict=True))) for side in zip(*runs, strict=True))
-    ratio, is_as_accurate = (peer.seconds / ours.seconds, ours.rmse <= peer.rmse + EQUAL_RMSE or not race.compares_rmse)
-    verdict = "" if race.target is None else "met" if ratio >= race.target else "missed"
-    return {
-        "work": race.work,
-        "peer": race.peer_name,
-        "rounds": len(runs),
-        "peer_seconds": round(peer.seconds, 4),
-        "our_seconds": round(ours.seconds, 4),
-        "ratio": round(ratio, 2),
-        "target": race.target,
-        "peer_rmse": round(peer.rmse, 4),
-        "our_rmse": round(ours.rmse, 4),
-        "verdict": verdict if is_as_accurate else f"{verdict}, less accurate".lstrip(", "),
-    }
+GROUPS = [*rating_races.GROUPS, *ranking_races.GROUPS]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
     parser.add_argument("--datasets", nargs="+", choices=SPLITS, default=list(SPLITS))
     parser.add_argument("--out", type=Path, default=Path("results/bench.csv"))
     arguments = parser.parse_args()
-    os.environ.update({key: value for key, value in peer_environment().items() if key == "OPENBLAS_CORETYPE"})
+    if (kernels := peer_environment().get("OPENBLAS_CORETYPE")) != os.environ.get("OPENBLAS_CORETYPE"):
+        # OpenBLAS reads this as it loads, so both sides get the same kernels only in a new process.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"OPENBLAS_CORETYPE": kernels or ""})
     print(hardware(), peer_versions())
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     rows = []
     with Peers() as peers, tempfile.TemporaryDirectory() as folder, one_blas_thread():
         for name in arguments.datasets:
-            track = Track(name, first_stage(name), peers, Path(folder))
-            for race in (race for group in arguments.only for race in GROUPS[group](track)):
+            task: Any = ranking_races if name in TOP_N_SPLITS else rating_races
+            track = task.Track(name, first_stage(name), peers, Path(folder))
+            groups = [races for group, races in task.GROUPS.items() if group in arguments.only]
+            for race in (race for races in groups for race in races(track)):
                 rows.append({"dataset": dataset(name).title if name == "recsys2014" else name, **hold(race)})
                 print(*rows[-1].values(), sep=" | ", flush=True)
                 pd.DataFrame(rows).to_csv(arguments.out, index=False)

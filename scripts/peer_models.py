@@ -101,7 +101,7 @@ def lenskit_model(split: Split, algorithm: str, **params: Any) -> Fit:
     return fit
 
 
-def myfm_model(split: Split, rank: int, sweeps: int, time_features: bool) -> Fit:
+def myfm_model(split: Split, rank: int, sweeps: int, time_features: bool, each_sweep: bool = False) -> Fit:
     """Implicit feedback both ways; with `time_features`, also the day and the user's ten-minute burst."""
     import myfm
 
@@ -134,9 +134,21 @@ def myfm_model(split: Split, rank: int, sweeps: int, time_features: bool) -> Fit
     def fit() -> Callable[[], Any]:
         model = myfm.MyFMRegressor(rank)
         model.fit(main[0], split["rating"], train, n_iter=sweeps, n_kept_samples=sweeps - 10, group_shapes=groups)
+        if each_sweep:
+            nothing = sparse.csr_matrix((len(split["test_user"]), 0))
+            return lambda: [sample.predict_score(nothing, test) for sample in model.predictor_.samples]
         return lambda: model.predict(main[1], test, n_workers=os.cpu_count())
 
     return fit
+
+
+def myfm_errors(path: str, rank: int, sweeps: int) -> None:
+    """Prints the RMSE that stopping after each number of sweeps would give."""
+    split = dict(np.load(path))
+    draws = myfm_model(split, rank, sweeps, False, each_sweep=True)()()
+    means = np.cumsum(draws, axis=0) / np.arange(1, len(draws) + 1)[:, None]
+    errors = np.sqrt(np.mean((means.clip(*split["scale"]) - split["test_rating"]) ** 2, axis=1))
+    print(json.dumps(dict(enumerate(errors.tolist(), sweeps - len(draws) + 1))))
 
 
 def surprise_grid(path: str, jobs: int, ranks: list[int], neighbours: list[int]) -> None:

@@ -12,18 +12,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recexp.data import named
 from recexp.data.dataset import Dataset, DatasetSpec, load_dataset
 from recexp.data.splits import SplitSpec, make_fold
 from recexp.evaluation.rating import RatingTask
 from recexp.evaluation.task import Stage, make_stage
 
 SERVER = Path(__file__).with_name("peer_models.py")
-PACKAGES = ("scikit-surprise", "cornac", "lenskit", "cmfrec", "myfm")
+PACKAGES = {
+    "scikit-surprise": "1.1.5",
+    "cornac": "3.4.0",
+    "lenskit": "2025.8.1",
+    "cmfrec": "3.5.1.post14",
+    "myfm": "0.4.0",
+    "irspack": "0.5.2",
+    "implicit": "0.7.3",
+}
 SPLITS: dict[str, dict[str, Any]] = {
     "ml-100k": {"shuffle": False},
     "recsys2014": {"method": "given"},
     "ml-1m": {"method": "holdout", "test": 0.1},
 }
+TOP_N_SPLITS = ("ml-1m-topn", "gowalla")
+SPLITS |= {name: {"method": "given"} for name in TOP_N_SPLITS}
 
 
 class Timed(NamedTuple):
@@ -32,8 +43,16 @@ class Timed(NamedTuple):
     predict_seconds: float
 
 
+def dataset_keys(name: str) -> dict[str, Any]:
+    """The published top-N splits are files under RECEXP_DATA_DIR."""
+    if name not in TOP_N_SPLITS:
+        return {"name": name}
+    folder = named.folder_of(name).absolute()
+    return {"path": str(folder / "train.txt"), "test_path": str(folder / "test.txt"), "layout": "lists"}
+
+
 def dataset(name: str) -> Dataset:
-    return load_dataset(DatasetSpec.check({"name": name}))
+    return load_dataset(DatasetSpec.check(dataset_keys(name)))
 
 
 def first_stage(name: str) -> Stage:
@@ -50,12 +69,13 @@ def errors_of(predictions: np.ndarray, stage: Stage) -> dict[str, float]:
 def peer_python() -> Path:
     home = Path(os.environ.get("RECEXP_PEERS", ".venv-peers"))
     python, marker = home / "bin" / "python", home / "peers-installed"
-    if not marker.exists():
+    pinned = [f"{name}=={version}" for name, version in PACKAGES.items()]
+    if not marker.exists() or marker.read_text().split() != pinned:
         venv.create(home, with_pip=True)
         # myfm needs pkg_resources, which LensKit's own setuptools no longer has.
-        for packages in (("torch==2.13.0", *PACKAGES), ("setuptools<80",)):
+        for packages in (("torch==2.13.0", *pinned), ("setuptools<80",)):
             subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
-        marker.touch()
+        marker.write_text(" ".join(pinned))
     return python
 
 
@@ -69,7 +89,7 @@ def peer_environment() -> dict[str, str]:
 
 
 def peer_versions() -> str:
-    code = f"from importlib.metadata import version; print(', '.join(p + ' ' + version(p) for p in {PACKAGES}))"
+    code = f"from importlib.metadata import version; print(', '.join(p + ' ' + version(p) for p in {list(PACKAGES)}))"
     return subprocess.check_output([peer_python(), "-c", code], text=True).strip()
 
 

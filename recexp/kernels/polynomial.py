@@ -3,19 +3,16 @@
 import numpy as np
 
 from recexp.kernels.jit import inlined, kernel
-from recexp.kernels.simd import LANES, load, prefetch, store, zero
+from recexp.kernels.simd import LANES, load, store, zero
 
 WIDTH = 2 * LANES
-_AHEAD = np.uint64(24)
 
 
 @inlined
 def _sum_of_rows(other: np.ndarray, first: int, end: int, table: np.ndarray) -> tuple:
-    left, right, last = zero(), zero(), np.uint64(len(other) - 1)
+    left = right = zero()
     for k in range(np.uint64(first), np.uint64(end)):
-        at, coming = other[k] * WIDTH, other[min(k + _AHEAD, last)] * WIDTH
-        prefetch(table, coming)
-        prefetch(table, coming + LANES)
+        at = other[k] * WIDTH
         left, right = left + load(table, at), right + load(table, at + LANES)
     return left, right
 

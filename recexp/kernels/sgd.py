@@ -7,7 +7,7 @@ import numpy as np
 from recexp.kernels.jit import inlined, kernel
 from recexp.kernels.simd import LANES, add_scaled, dot, load, prefetch, store, total, zero
 
-_AHEAD = 6
+_AHEAD = 12
 # A rating has a few links, in a number that the CPU cannot predict. In groups, it is nearly always one.
 LINK_GROUP = 4
 SPARE_SLOTS = 256
@@ -76,6 +76,12 @@ def sgd_epoch(
     for row in range(len(target)):
         coming = np.uint64(min(row + _AHEAD, last))
         coming_p, coming_q = user[coming] * width, item[coming] * width
+        prefetch(user_bias, user[coming])
+        prefetch(item_bias, item[coming])
+        if user_weights is not None:
+            prefetch(user_weights, user[coming] * 3)
+        if links is not None:  # a rating's links lie side by side in its item's row of the table
+            prefetch(link_weights, links.slot[np.uint64(links.start[coming])])
         u, i = np.uint32(user[row]), np.uint32(item[row])
         p_at, q_at = u * width, i * width
         bias_part = weighted_mean + user_bias[u] + item_bias[i]
@@ -176,16 +182,28 @@ def svdpp_epoch(
     """
     width, squared = user_factors.shape[1], 0.0
     before, now = 0, width  # the two rows of `implicit_sums`
-    for u in users:
+    for turn, u in enumerate(users):
         first, end, p_at = start[u], start[u + 1], u * width
+        # Users come in a random order, so whatever belongs to the next ones is fetched ahead, a level at a time.
+        coming, later = users[min(turn + 1, len(users) - 1)], users[min(turn + 2, len(users) - 1)]
+        prefetch(start, users[min(turn + 3, len(users) - 1)])
+        for row in range(start[later], start[later + 1], LANES):
+            prefetch(item, row)
+            prefetch(target, row)
+        _prefetch_row(user_factors, coming)
+        prefetch(user_bias, coming)
+        coming_first, coming_last = start[coming], start[coming + 1] - 1
         for k in range(0, 2 * width, LANES):
             store(implicit_sums, k, 0)
+        for row in range(first, min(first + _AHEAD, end)):
+            _prefetch_row(item_factors, item[row])
         norm = _add_implicit_sum(item, first, end, implicit_factors, implicit_sums, before)
         add_scaled(implicit_sums, now, 1, implicit_sums, before, width)
         for row in range(first, end):
             i = np.uint32(item[row])
             q_at = i * width
             _prefetch_row(item_factors, item[min(row + _AHEAD, end - 1)])
+            _prefetch_row(implicit_factors, item[min(coming_first + row - first, coming_last)])
             liking = dot(user_factors, p_at, item_factors, q_at, width)
             liking += dot(implicit_sums, now, item_factors, q_at, width)
             error = target[row] - user_bias[u] - item_bias[i] - liking

@@ -3,7 +3,8 @@
 The network learns on a part of the training rows that the members did not see. The members are then fitted on all rows.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,18 +19,27 @@ from recexp.models.ranking.evidence import evidence
 from recexp.models.ranking.factors import IALS
 from recexp.models.ranking.liking import below_the_candidates, is_quick_for_ease
 from recexp.models.ranking.neighbours import ItemKNN, RP3beta
-from recexp.models.ranking.network import network_layout, train_network
+from recexp.models.ranking.network import network_layout, train_network, untrained_network
 from recexp.models.ranking.spectral import Operator
 from recexp.models.rating import Model
 from recexp.serving.lists import Lists, Ranked
 
 CANDIDATES = 150
 _HELD_OUT_SHARE = 0.15
-_MOST_TRAINING_LISTS = 8000
+_FEWEST_LISTS, _ENOUGH_LISTS, _MOST_LISTS = 20, 4000, 8000
+_MOST_CUTS = 4
 _MOST_HITS_COUNTED = 20  # a user's hits share one unit of weight, as in a metric's mean
 _USERS_PER_BLOCK = 1 << 14
 # user_power, item_power, and reg as a share of the top eigenvalue.
 _EASE_MEMBERS = {"popular": (0.2, 0.05, 0.08), "smooth": (0.3, 0.3, 0.5), "niche": (0.5, 0.5, 0.15)}
+
+
+class _Lesson(NamedTuple):
+    """Candidates that members proposed without the held-out rows, and what those rows say of each."""
+
+    evidence: dict[str, np.ndarray]
+    is_real: np.ndarray
+    gains: np.ndarray
 
 
 class AutoRank(Recommender):
@@ -55,33 +65,50 @@ class AutoRank(Recommender):
         return self.members.get("rater")
 
     def learn(self, train: Ratings) -> None:
-        with_ease, is_held = is_quick_for_ease(train), self._held_out(train)
+        with_ease = is_quick_for_ease(train)
         self.members = self._fitted_members(train, with_ease)
-        inner, asked = train.divide(np.flatnonzero(~is_held), np.flatnonzero(is_held))
-        is_wanted = (train.value[is_held] >= self.least_relevant) & (asked.user >= 0)
-        wanted = asked.take(is_wanted)
-        users = np.unique(wanted.user)
-        users = np.sort(np.random.default_rng(self.seed).permutation(users)[:_MOST_TRAINING_LISTS])
-        members = self._fitted_members(inner, with_ease) if len(users) else self.members
-        known_inside = self._names(members)
-        self.features = [name for name in self._names(self.members) if name in known_inside]
+        self.features, lessons = self._names(self.members), list[_Lesson]()
+        for cut in range(_MOST_CUTS if self.test_rows_are == "random" else 1):  # small data is cut several times
+            if sum(len(lesson.gains) for lesson in lessons) < _ENOUGH_LISTS:
+                lessons += self._lessons(self._held_out(train, self.seed + cut), with_ease)
+        self.features = [name for name in self.features if all(name in lesson.evidence for lesson in lessons)]
+        if not lessons:
+            self.network = untrained_network(len(self.features), self.seed)
+            return
+        parts = [self._stacked(lesson.evidence.items(), lesson.gains.shape) for lesson in lessons]
+        features = np.ascontiguousarray(np.concatenate(parts))
+        is_real, gains = (
+            np.concatenate([each.is_real for each in lessons]),
+            np.concatenate([each.gains for each in lessons]),
+        )
+        self.network = train_network(features, is_real, gains, self.seed)
 
-        users = users if len(users) else np.zeros(1, np.int32)
+    def _lessons(self, is_held: np.ndarray, with_ease: bool) -> list[_Lesson]:
+        """One, unless too few users have a relevant row among these."""
+        train = self.train
+        inner, asked = train.divide(np.flatnonzero(~is_held), np.flatnonzero(is_held))
+        wanted = asked.take((train.value[is_held] >= self.least_relevant) & (asked.user >= 0))
+        users = np.sort(np.random.default_rng(self.seed).permutation(np.unique(wanted.user))[:_MOST_LISTS])
+        if len(users) < _FEWEST_LISTS:
+            return []
+        members = self._fitted_members(inner, with_ease)
         candidates = members["first"].best_items(users, CANDIDATES)
+        # Every lesson has the same width, though tiny ones have fewer items.
+        padding = ((0, 0), (0, CANDIDATES - candidates.items.shape[1]))
+        candidates = Ranked(np.pad(candidates.items, padding, constant_values=-1), np.pad(candidates.scores, padding))
         is_real, keys = candidates.items >= 0, users[:, None].astype(np.int64) << 32 | candidates.items
         is_hit = np.isin(keys, wanted.user.astype(np.int64) << 32 | wanted.item) & is_real
-        counts = np.bincount(wanted.user, minlength=train.n_users)[users].clip(1, _MOST_HITS_COUNTED)
-        features = self._features(members, users, candidates)
-        self.network = train_network(features, is_real, is_hit / counts[:, None], self.seed)
+        counts = np.bincount(wanted.user)[users].clip(max=_MOST_HITS_COUNTED)
+        return [_Lesson(dict(evidence(members, users, candidates)), is_real, is_hit / counts[:, None])]
 
-    def _held_out(self, train: Ratings) -> np.ndarray:
+    def _held_out(self, train: Ratings, seed: int) -> np.ndarray:
         """Cut the way that the experiment cuts its test rows."""
         if self.test_rows_are == "later" and train.order is not None:
             return latest_share(train.order, _HELD_OUT_SHARE / 2)
         if self.test_rows_are == "each user's latest" and train.order is not None:
             taken = np.minimum(np.ceil(train.user_counts * _HELD_OUT_SHARE / 2), train.user_counts - 1)
-            return places_from_latest(train, np.arange(len(train)), self.seed) < taken[train.user]
-        return lots(train.pair_keys(), self.seed) < _HELD_OUT_SHARE * 2.0**64
+            return places_from_latest(train, np.arange(len(train)), seed) < taken[train.user]
+        return lots(train.pair_keys(), seed) < _HELD_OUT_SHARE * 2.0**64
 
     def _fitted_members(self, train: Ratings, with_ease: bool) -> dict[str, Any]:
         members: dict[str, Recommender] = {"first": RP3beta(), "cosine": ItemKNN()}
@@ -102,9 +129,10 @@ class AutoRank(Recommender):
         anything = Ranked(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
         return [name for name, _ in evidence(members, np.zeros(1, np.int32), anything)]
 
-    def _features(self, members: dict[str, Any], users: np.ndarray, candidates: Ranked) -> np.ndarray:
-        features = np.empty((len(self.features), *candidates.items.shape), np.float32)
-        for name, values in evidence(members, users, candidates):
+    def _stacked(self, found: Iterable[tuple[str, np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:
+        """Users × candidates × features."""
+        features = np.empty((len(self.features), *shape), np.float32)
+        for name, values in found:
             if name in self.features:
                 features[self.features.index(name)] = values
         return features.transpose(1, 2, 0)
@@ -114,7 +142,8 @@ class AutoRank(Recommender):
         for block in lists.blocks(_USERS_PER_BLOCK):
             self.members["first"].fill_lists(likeliest := block.emptied(depth))
             items, scores = likeliest.ranked()
-            features = self._features(self.members, block.users, Ranked(items[:, :CANDIDATES], scores[:, :CANDIDATES]))
+            candidates = Ranked(items[:, :CANDIDATES], scores[:, :CANDIDATES])
+            features = self._stacked(evidence(self.members, block.users, candidates), candidates.items.shape)
             # One user at a time, so that a score's last digit does not depend on who else is asked.
             scores[:, :CANDIDATES] = [self.network.forward(np.ascontiguousarray(own))[2] for own in features]
             block.set(Ranked(items, below_the_candidates(scores, CANDIDATES)))

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, ndtr
+from scipy.special import expit, log_softmax, ndtr
 
 import recexp
 from recexp.evaluation.ranking import RankingTask
 from recexp.evaluation.task import make_stage
+from recexp.models import autorank
 from recexp.models.context import alone, one_blas_thread
-from recexp.models.ranking import ease, liking
+from recexp.models.ranking import ease, liking, network
 from tests.helpers import RANKERS, all_pairs, random_frame, random_ratings
 
 DATA = random_ratings(users=90, items=70, ratings=1100)
@@ -158,6 +159,7 @@ def test_every_ranker(name, stage, monkeypatch):
         return RankingTask().scores(RankingTask().ask(model, stage), stage.held_out, ["ndcg"])["ndcg"]
 
     monkeypatch.setattr(liking, "CANDIDATES", 60)
+    monkeypatch.setattr(autorank, "CANDIDATES", 60)
     train = stage.train
     with one_blas_thread():
         model, other = (recexp.algorithm(name).fit(train, alone(jobs)) for jobs in (1, 3))
@@ -197,3 +199,32 @@ def test_a_rating_models_default_lists_are_good(real_data, name, least):
     stage = make_stage(data, np.flatnonzero(~is_test), np.flatnonzero(is_test))
     ranker, task = recexp.algorithm("BayesMF", sweeps=100).fit(stage.train)._liking, RankingTask()
     assert task.scores(task.ask(ranker, stage), stage.held_out, ["ndcg"])["ndcg"] > least
+
+
+def test_the_networks_gradients_are_those_of_its_loss():
+    rng = np.random.default_rng(0)
+    features, is_real = rng.normal(size=(6, 9, 4)), rng.random((6, 9)) < 0.8
+    gains = (rng.random((6, 9)) < 0.3) * is_real / 2
+    net = network.Network(
+        *(rng.normal(0, 0.3, each.shape) + (k == 1) for k, each in enumerate(network.untrained_network(4, 0)))
+    )
+
+    def loss():
+        scores = np.where(is_real, net.forward(features)[2], -1e9)
+        return -(gains * log_softmax(scores, axis=1)).sum() / 6 + 0.05 * (
+            (net.inward**2).sum() + (net.outward**2).sum()
+        )
+
+    for value, gradient in zip(net[2:], network._gradients(net, features, is_real, gains, 0.1), strict=True):
+        before = loss()
+        value.flat[1] += 1e-6
+        assert (loss() - before) / 1e-6 == pytest.approx(gradient.flat[1], abs=1e-4)
+
+
+def test_autorank_on_data_too_large_for_ease(stage, monkeypatch):
+    monkeypatch.setattr(autorank, "is_quick_for_ease", lambda _: False)
+    task, model = RankingTask(), recexp.algorithm("AutoRank").fit(stage.train)
+    weighed, first = (
+        task.scores(task.ask(m, stage), stage.held_out, ["ndcg"])["ndcg"] for m in (model, model.members["first"])
+    )
+    assert model.members["first"].name == "RP3beta" and weighed > 1.1 * first

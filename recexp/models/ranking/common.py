@@ -52,7 +52,7 @@ class Ranker(Recommender):
         raise NotImplementedError
 
     def strongest_reasons(self, users: np.ndarray, items: np.ndarray) -> dict[str, np.ndarray]:
-        """Where a score is a sum of weights at hand: the root of their squares, those for the item and those against."""
+        """Where a score is a sum of weights at hand: the length of those for the item, and of those against it."""
         return {}
 
     def learn_new_user(self, newcomer: Ratings) -> None:

@@ -1,9 +1,11 @@
 """EASE solved exactly: through the items' Gram matrix, or through the users'."""
 
 import copy
+import ctypes
 from collections.abc import Iterator
 
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from recexp.core.errors import DivergedError
 from recexp.data.ratings import Members
@@ -27,17 +29,21 @@ def exact_solver(operator: Operator, reg: float, context: Context) -> "Inverse |
     return (_DualInverse if has_few_users else Inverse)(operator, reg, context)
 
 
-def invert(matrix: np.ndarray, context: Context) -> np.ndarray:
-    from scipy.linalg import get_lapack_funcs
+def _lapack(routine: str, matrix: np.ndarray) -> int:
+    """On the lower triangle, in place. SciPy's own wrappers hold the interpreter, and so stop every other trial."""
+    address = get_cython_function_address("scipy.linalg.cython_lapack", {4: "s", 8: "d"}[matrix.itemsize] + routine)
+    size, status = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int()
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)(b"U", size, matrix.ctypes.data, size, ctypes.byref(status))
+    return status.value
 
-    factorise, finish = get_lapack_funcs(("potrf", "potri"), [matrix])
-    root, failed = factorise(matrix.T, lower=False, overwrite_a=True)
-    if failed:
+
+def _inverted(inverse: np.ndarray) -> np.ndarray:
+    """A positive definite matrix becomes its inverse."""
+    if _lapack("potrf", inverse) or _lapack("potri", inverse):
         raise DivergedError("the Gram matrix is singular. Raise `reg`")
-    inverse = finish(root, lower=False, overwrite_c=True)[0].T
     for first in range(0, len(inverse), 256):  # LAPACK fills one triangle
         rows = slice(first, first + 256)
-        inverse[rows, rows] += np.tril(inverse[rows, rows], -1).T
+        inverse[rows, rows] = np.tril(inverse[rows, rows]) + np.tril(inverse[rows, rows], -1).T
         inverse[:first, rows] = inverse[rows, :first].T
     return inverse
 
@@ -61,7 +67,7 @@ def _inverse(
     if condition > _SINGLE_PRECISION_CONDITION:
         gram = gram.astype(np.float64)
     gram.flat[:: size + 1] += reg
-    return invert(gram, context).astype(np.float32, copy=False)
+    return _inverted(gram).astype(np.float32, copy=False)
 
 
 class Inverse:

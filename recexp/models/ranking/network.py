@@ -38,15 +38,21 @@ def network_layout(size: int) -> Any:
     )
 
 
+def untrained_network(size: int, seed: int) -> Network:
+    """It scores by the first feature alone."""
+    inward = np.random.default_rng(seed).standard_normal((size, _HIDDEN)) / size**0.5
+    parts = (np.zeros(size), np.ones(size), np.eye(size)[0], inward, np.zeros(_HIDDEN), np.zeros(_HIDDEN))
+    return Network(*(each.astype(np.float32) for each in parts))
+
+
 def train_network(features: np.ndarray, is_real: np.ndarray, gains: np.ndarray, seed: int) -> Network:
-    """On lists × candidates × features. It starts from the first feature alone, and stays there on too few lists."""
-    rng, size, has_hit = np.random.default_rng(seed), features.shape[2], gains.any(axis=1)
-    sample = features[is_real] if is_real.any() else np.zeros((1, size))
-    centre, spread = sample.mean(axis=0, dtype=float), sample.std(axis=0, dtype=float)
-    start = (np.eye(size)[0], rng.standard_normal((size, _HIDDEN)) / size**0.5, np.zeros(_HIDDEN), np.zeros(_HIDDEN))
-    network = Network(*(each.astype(np.float32) for each in (centre, np.where(spread > 1e-4, spread, 1), *start)))
-    if len(lists := np.flatnonzero(has_hit)) < _FEWEST_LISTS:
+    """On lists × candidates × features."""
+    rng, network = np.random.default_rng([seed, 1]), untrained_network(features.shape[2], seed)
+    if len(lists := np.flatnonzero(gains.any(axis=1))) < _FEWEST_LISTS:
         return network
+    sample = features[is_real]
+    network.centre[:], spread = sample.mean(axis=0, dtype=float), sample.std(axis=0, dtype=float)
+    network.spread[:] = np.where(spread > 1e-4, spread, 1)
     gains, steps = gains / gains[lists].sum(axis=1).mean(), int(np.clip(len(lists) // 6, 400, 1200))
     learned = network[2:]
     means, squares = ([np.zeros_like(each) for each in learned] for _ in range(2))

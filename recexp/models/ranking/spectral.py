@@ -84,7 +84,7 @@ class Series:
         self._coefficients = np.zeros((len(coefficients), max(map(len, coefficients))), np.float32)
         for row, own in zip(self._coefficients, coefficients, strict=True):
             row[: len(own)] = own
-        held = 3 if len(coefficients) == 1 else min(max(self._coefficients.shape[1], 3), _MOST_TERMS_HELD)
+        held = 2 if len(coefficients) == 1 else min(max(self._coefficients.shape[1], 3), _MOST_TERMS_HELD)
         self._terms, self._sums = columns(operator.n_items, held), columns(operator.n_items, len(coefficients))
         [self._of_users] = columns(operator.n_users)
         self._scale = operator.item_scale**2 * np.float32(4 / operator.top_eigenvalue)

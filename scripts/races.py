@@ -1,0 +1,65 @@
+"""Two contenders in turn, on the same split and cores."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+EQUAL_SCORE = 0.002  # of RMSE, or of NDCG@20
+_ROUNDS, _PATIENCE_SECONDS = 5, 12
+
+
+class Run(NamedTuple):
+    seconds: float
+    score: float = np.nan
+
+
+Contender = Callable[[], Run]
+
+
+class Race(NamedTuple):
+    work: str
+    peer_name: str
+    target: float | None
+    peer: Contender
+    ours: Contender
+    compares_score: bool = True  # not for different models, or where both were run to one error
+    higher_is_better: bool = False
+    needs_warming_up: bool = True
+
+
+def time_command(command: list[Any], environment: dict[str, str] | None = None) -> tuple[float, str]:
+    began = time.perf_counter()
+    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if finished.returncode:
+        sys.exit(f"{command} failed:\n{finished.stderr}")
+    return time.perf_counter() - began, finished.stdout
+
+
+def hold(race: Race) -> dict[str, Any]:
+    """Both sides in turn, five times, or fewer for a slow peer."""
+    if race.needs_warming_up:
+        race.ours()  # compiles, if anything is left to
+    runs: list[tuple[Run, Run]] = []
+    while len(runs) < _ROUNDS and sum(peer.seconds for peer, _ in runs) < _PATIENCE_SECONDS:
+        runs.append((race.peer(), race.ours()))
+    peer, ours = (Run(*map(median, zip(*side, strict=True))) for side in zip(*runs, strict=True))
+    ratio, lead = peer.seconds / ours.seconds, (ours.score - peer.score) * (1 if race.higher_is_better else -1)
+    is_as_accurate = lead >= -EQUAL_SCORE or not race.compares_score
+    verdict = "" if race.target is None else "met" if ratio >= race.target else "missed"
+    return {
+        "work": race.work,
+        "peer": race.peer_name,
+        "rounds": len(runs),
+        "peer_seconds": round(peer.seconds, 4),
+        "our_seconds": round(ours.seconds, 4),
+        "ratio": round(ratio, 2),
+        "target": race.target,
+        "peer_score": round(peer.score, 4),
+        "our_score": round(ours.score, 4),
+        "verdict": verdict if is_as_accurate else f"{verdict}, less accurate".lstrip(", "),
+    }
