@@ -6,7 +6,7 @@ from pydantic import Field
 from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.models.biases import DAMPING, Biases, biases_layout, damped_biases, with_newcomer
-from recexp.models.factors.common import with_offsets
+from recexp.models.latent import with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
 

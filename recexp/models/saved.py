@@ -22,7 +22,7 @@ from recexp.models.bayes.posterior import Posterior, Profiles
 from recexp.models.bayes.time_effects import Calendar
 from recexp.models.bayes.who_rated_what import FeatureMap
 from recexp.models.biases import Biases
-from recexp.models.context import alone
+from recexp.models.context import alone, one_blas_thread
 from recexp.models.factors.decomposition import Decomposition
 from recexp.models.neighbours.table import NeighbourTable
 from recexp.models.ranking.network import Network
@@ -82,7 +82,9 @@ def load_model(path: str | Path, plugin: type[Recommender] | str | None = None) 
             raise InputError(f"{path}: saved in format {header['format']} by a newer recexp. Upgrade recexp.")
         reader = _Reader(str(path), arrays, kind)
         reader.train = _checked_ratings(reader.unpack(header["ratings"]), header["user_ids"], header["item_ids"])
-        if not isinstance(model := reader.unpack(header["model"]), Recommender):
+        with one_blas_thread():  # a model may work out again what it does not save
+            model = reader.unpack(header["model"])
+        if not isinstance(model, Recommender):
             raise DamagedFileError
     except (DamagedFileError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         if type(error) is InputError:

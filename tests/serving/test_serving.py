@@ -32,7 +32,7 @@ def test_one_lucky_rating_is_not_recommended():
     frame.loc[len(frame)] = [frame["user"][0], "lucky", 5.0, frame["timestamp"][0]]
     model = recexp.algorithm("KNN").fit(recexp.load_ratings(frame))
     assert "lucky" in set(model.recommend(min_ratings=1, by="rating")["item"])
-    assert "lucky" not in set(model.recommend()["item"])
+    assert "lucky" not in set(model.recommend(by="rating")["item"])
 
 
 def test_a_damaged_or_foreign_file_is_refused(saved):

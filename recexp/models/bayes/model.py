@@ -17,7 +17,7 @@ from recexp.models.bayes.sampler import Sampler
 from recexp.models.bayes.state import bayes_layout
 from recexp.models.bayes.time_effects import BURST_SECONDS, Calendar, burst_keys, calendar_of
 from recexp.models.bayes.who_rated_what import who_rated_what
-from recexp.models.factors.common import Rank, products, with_offsets
+from recexp.models.latent import Rank, products, with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
 MOST_LEVELS = 32

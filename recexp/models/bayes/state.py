@@ -10,7 +10,7 @@ from recexp.data.ratings import Ratings
 from recexp.models.bayes.posterior import WINDOWS, Posterior, Profiles, burn_in
 from recexp.models.bayes.time_effects import AGES, BURST_SECONDS, Calendar, burst_keys
 from recexp.models.bayes.who_rated_what import FeatureMap
-from recexp.models.factors.common import factor_rows
+from recexp.models.latent import factor_rows
 
 _SAMPLED_ROWS = 1000
 

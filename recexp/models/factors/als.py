@@ -12,7 +12,7 @@ from recexp.kernels.ridge import exact_scratch, solve_by_conjugate_gradient, sol
 from recexp.kernels.simd import aligned_zeros
 from recexp.models.base import Size
 from recexp.models.context import Block, blocks_of
-from recexp.models.factors.common import (
+from recexp.models.latent import (
     Epochs,
     Rank,
     Tolerance,

@@ -15,8 +15,8 @@ from recexp.kernels.neighbours import add_link_terms
 from recexp.kernels.sgd import SPARE_SLOTS, Links, Steps, in_groups, sgd_epoch
 from recexp.models.base import SCORES_PER_BLOCK, Size
 from recexp.models.context import Needs
-from recexp.models.factors.common import Epochs, Rank, Tolerance, squared_norm, until_converged, with_offsets
 from recexp.models.factors.sgd import SGDModel, make_steps, visiting_order
+from recexp.models.latent import Epochs, Rank, Tolerance, squared_norm, until_converged, with_offsets
 from recexp.models.neighbours.orientation import Orientation
 from recexp.models.neighbours.table import (
     TableParams,

@@ -11,7 +11,7 @@ from recexp.data.ratings import Pairs, Ratings, group_rows, stable_order
 from recexp.kernels.sgd import Steps, add_implicit_sums, sgd_epoch, svdpp_epoch
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.base import Size
-from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, products, random_factors, with_offsets
+from recexp.models.latent import Epochs, Rank, factor_bytes, factor_rows, products, random_factors, with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
 _MANY_USERS, _USERS_AT_A_TIME = 32_768, 2048

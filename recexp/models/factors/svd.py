@@ -8,8 +8,8 @@ from recexp.data.ratings import Pairs, Ratings
 from recexp.kernels.similarity import COSINE, Measure
 from recexp.models.base import Size
 from recexp.models.context import Needs
-from recexp.models.factors.common import Rank, with_offsets
 from recexp.models.factors.decomposition import Decomposition, Matrix, check_rank, decompose
+from recexp.models.latent import Rank, with_offsets
 from recexp.models.neighbours.knn import NeighbourModel, NeighbourParams
 from recexp.models.neighbours.orientation import Orientation, plain_measure
 from recexp.models.rating import Explanation, Model, Params

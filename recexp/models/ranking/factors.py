@@ -20,7 +20,7 @@ from recexp.kernels.ridge import solve_toward_ones
 from recexp.kernels.simd import aligned_zeros, pad_rows
 from recexp.models.base import Size
 from recexp.models.context import Block, blocks_of
-from recexp.models.factors.common import Epochs, Rank, factor_bytes, factor_rows, products, random_factors
+from recexp.models.latent import Epochs, Rank, factor_bytes, factor_rows, products, random_factors
 from recexp.models.ranking.common import Ranker, RankerParams
 
 _START_LENGTH = 0.1
