@@ -1,12 +1,19 @@
-"""`make agreement`: our models against Surprise's at matching settings, on ml-100k's u1."""
+"""`make agreement`: our models against Surprise's at matching settings, and our list metrics against the peers',
+on ml-100k's u1."""
 
+import json
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import recexp
-from scripts.peers import Peers, errors_of, first_stage
+from recexp.evaluation.ranking import RankingTask
+from recexp.evaluation.task import Stage
+from scripts.peers import SERVER, Peers, errors_of, first_stage, peer_environment, peer_python
+from scripts.races import time_command
 
 _SAME = 1e-5
 _NEIGHBOURS, _DAMPING = 30, 10
@@ -25,8 +32,27 @@ _CASES = [
 ]
 
 
+def differing_list_metrics(stage: Stage) -> int:
+    task, held_out = RankingTask(cutoff=20), stage.held_out
+    lists = task.ask(recexp.algorithm("EASE").fit(stage.train), stage, is_test=False)
+    is_wanted = np.zeros((held_out.n_users, max(held_out.item.max(), lists.max()) + 1), bool)
+    is_wanted[held_out.user, held_out.item] = held_out.rating >= task.least_relevant(held_out.scale)
+    is_wanted = is_wanted[np.unique(held_out.user)]
+    is_scored = is_wanted.any(axis=1)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "lists.npz")
+        np.savez(path, lists=lists[is_scored], is_wanted=is_wanted[is_scored], n_candidates=held_out.n_candidates)
+        command = [peer_python(), "-P", SERVER.with_name("peer_lists.py"), "list_metrics", path]
+        theirs = json.loads(time_command(command, peer_environment())[1].splitlines()[-1])
+    ours = task.scores(lists, held_out, [metric.name for metric in task.metrics])
+    for name, value in ours.items():
+        print(f"{name}@20: {value:.6f} against {theirs[name]:.6f}")
+    return sum(abs(value - theirs[name]) > _SAME for name, value in ours.items())
+
+
 def main() -> None:
-    stage, failures = first_stage("ml-100k"), 0
+    stage = first_stage("ml-100k")
+    failures = differing_list_metrics(stage)
     with Peers() as peers:
         for algorithm, similarity, side, overlap in _CASES:
             options = {"name": similarity, "user_based": side == "user", "min_support": overlap}

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -61,7 +62,7 @@ class Track:
         return errors_of(predictions, self.stage)["rmse"]
 
     def command(self, spec: dict[str, Any], *options: str) -> Contender:
-        path, out = self.folder / "spec.yaml", self.folder / "out"
+        path, out = self.folder / "spec.yaml", Path(tempfile.mkdtemp(dir=self.folder))
 
         def run() -> Run:
             path.write_text(json.dumps(spec))

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -89,10 +90,20 @@ def at_size(size: int, folder: Path) -> Iterator[Line]:
     yield "fit BiasedMF", *command(*RECEXP, "fit", spec, "--model", model := folder / "model")
     yield "predict a tenth as many pairs", *command(*RECEXP, "predict", model, pairs)
     yield "recommend to all users", *command(*RECEXP, "recommend", model)
+    yield "recommend to all users, --by rating", *command(*RECEXP, "recommend", model, "--by", "rating")
     yield "Python: load_ratings(DataFrame)", seconds_of(lambda: recexp.load_ratings(frame)), np.nan
     data, fitted = Dataset("", recexp.load_ratings(frame)), recexp.load_model(model)
     yield "Python: one of 5 folds", seconds_of(lambda: make_fold(data, SplitSpec(), 1)), np.nan
     yield "Python: predict every rating", seconds_of(lambda: fitted.predict(frame["user"], frame["item"])), np.nan
+    yield "Python: recommend(by='rating')", seconds_of(lambda: fitted.recommend(by="rating")), np.nan
+    yield "NumPy: the bare products of those lists", seconds_of(partial(multiply, *fitted.as_product())), np.nan
+
+
+def multiply(users: np.ndarray, items: np.ndarray) -> None:
+    out = np.empty((512, len(items)), np.float32)
+    for first in range(0, len(users), len(out)):
+        block = users[first : first + len(out)]
+        np.matmul(block, items.T, out=out[: len(block)])
 
 
 def overheads(folder: Path) -> Iterator[Line]:
@@ -139,7 +150,8 @@ def overheads(folder: Path) -> Iterator[Line]:
             for first in range(0, len(users), 512):
                 np.argpartition(users[first : first + 512] @ items.T, -10, axis=1)
 
-        yield line(f"top-10 for ml-1m, {name} / NumPy's product and argpartition", model.recommend, numpy_top)
+        by_rating = partial(model.recommend, by="rating")
+        yield line(f"top-10 for ml-1m, {name} / NumPy's product and argpartition", by_rating, numpy_top)
 
 
 def main() -> None:

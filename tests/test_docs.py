@@ -54,6 +54,6 @@ def test_examples_run_and_links_lead_somewhere(page):
 
 
 def test_every_parameter_is_documented():
-    manual = (ROOT / "docs" / "algorithms.md").read_text("utf-8")
+    manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("algorithms.md", "ranking.md"))
     parameters = {key for name in BUILT_IN for key in find_algorithm(name).model.Params.model_fields}
     assert [key for key in sorted(parameters) if not re.search(rf"`{key}[`:]", manual)] == []
