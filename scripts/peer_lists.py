@@ -123,12 +123,12 @@ def list_metrics(path: str) -> dict[str, float]:
     import irspack
     from cornac.metrics import Recall
     from lenskit.data import ItemList
-    from lenskit.metrics import NDCG, AveragePrecision, Hit, Precision, RecipRank
+    from lenskit.metrics.ranking import AveragePrecision, Hit, Precision, RecipRank
 
     given = np.load(path)
     lists, is_wanted = given["lists"], given["is_wanted"]
     pairs = [(items, np.flatnonzero(wanted)) for items, wanted in zip(lists, is_wanted, strict=True)]
-    kinds = {"ndcg": NDCG, "precision": Precision, "map": AveragePrecision, "mrr": RecipRank, "hit_rate": Hit}
+    kinds = {"precision": Precision, "map": AveragePrecision, "mrr": RecipRank, "hit_rate": Hit}
     values = {
         name: [kind(CUTOFF).measure_list(ItemList(items, ordered=True), ItemList(wanted)) for items, wanted in pairs]
         for name, kind in kinds.items()
@@ -137,7 +137,8 @@ def list_metrics(path: str) -> dict[str, float]:
     scores = np.zeros(is_wanted.shape)
     np.put_along_axis(scores, lists, np.arange(CUTOFF, 0, -1), axis=1)
     evaluator = irspack.Evaluator(sparse.csr_matrix(is_wanted, dtype=float), cutoff=CUTOFF)
-    values["coverage"] = [evaluator.get_score_from_score_matrix(scores)["appeared_item"] / given["n_candidates"]]
+    found = evaluator.get_score_from_score_matrix(scores)
+    values |= {"ndcg": [found["ndcg"]], "coverage": [found["appeared_item"] / given["n_candidates"]]}
     return {name: float(np.mean(each)) for name, each in values.items()}
 
 
