@@ -260,6 +260,10 @@ def main() -> NoReturn:
         with suppress(OSError):
             stream.flush()
     if status == 130:
+        from multiprocessing import util
+
+        # What a normal exit would do: or the workers' semaphores, if a thread still holds them, are reported as leaks.
+        util._run_finalizers(0)  # type: ignore[attr-defined]
         os._exit(status)  # a thread inside a kernel cannot be interrupted, and everything is saved
     gc.freeze()  # or the interpreter would spend a tenth of a second collecting on its way out
     sys.exit(status)
