@@ -42,7 +42,7 @@ def differing_list_metrics(stage: Stage) -> int:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "lists.npz")
         np.savez(path, lists=lists[is_scored], is_wanted=is_wanted[is_scored], n_candidates=held_out.n_candidates)
-        command = [peer_python(), "-P", SERVER.with_name("peer_lists.py"), "list_metrics", path]
+        command = [peer_python(), "-P", SERVER.with_name("peer_metrics.py"), path]
         theirs = json.loads(time_command(command, peer_environment())[1].splitlines()[-1])
     ours = task.scores(lists, held_out, [metric.name for metric in task.metrics])
     for name, value in ours.items():

@@ -118,30 +118,6 @@ def lenskit_comparison(train: Any, test: Any, neighbours: list[int], regs: list[
     return work
 
 
-def list_metrics(path: str) -> dict[str, float]:
-    """Of the lists in the file, which has a row per user. Each is from a toolkit that defines it as we do."""
-    import irspack
-    from cornac.metrics import Recall
-    from lenskit.data import ItemList
-    from lenskit.metrics.ranking import AveragePrecision, Hit, Precision, RecipRank
-
-    given = np.load(path)
-    lists, is_wanted = given["lists"], given["is_wanted"]
-    pairs = [(items, np.flatnonzero(wanted)) for items, wanted in zip(lists, is_wanted, strict=True)]
-    kinds = {"precision": Precision, "map": AveragePrecision, "mrr": RecipRank, "hit_rate": Hit}
-    values = {
-        name: [kind(CUTOFF).measure_list(ItemList(items, ordered=True), ItemList(wanted)) for items, wanted in pairs]
-        for name, kind in kinds.items()
-    }
-    values["recall"] = [Recall(CUTOFF).compute(gt_pos=wanted, pd_rank=items) for items, wanted in pairs]
-    scores = np.zeros(is_wanted.shape)
-    np.put_along_axis(scores, lists, np.arange(CUTOFF, 0, -1), axis=1)
-    evaluator = irspack.Evaluator(sparse.csr_matrix(is_wanted, dtype=float), cutoff=CUTOFF)
-    found = evaluator.get_score_from_score_matrix(scores)
-    values |= {"ndcg": [found["ndcg"]], "coverage": [found["appeared_item"] / given["n_candidates"]]}
-    return {name: float(np.mean(each)) for name, each in values.items()}
-
-
 def ndcg(lists: np.ndarray, test: Any) -> float:
     users, items = test.nonzero()
     keys = np.arange(len(lists), dtype=np.int64)[:, None] << 32 | lists
@@ -166,7 +142,4 @@ def main(function: str, path: str, params: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "list_metrics":
-        print(json.dumps(list_metrics(sys.argv[2])))
-    else:
-        main(*sys.argv[1:])
+    main(*sys.argv[1:])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 EQUAL_SCORE = 0.002  # of RMSE, or of NDCG@20
+_BROKEN_PEER = 0.5  # a peer that trails by this share of our score was not run as it should be
 _ROUNDS, _PATIENCE_SECONDS = 5, 12
 
 
@@ -50,6 +51,8 @@ def hold(race: Race) -> dict[str, Any]:
     peer, ours = (Run(*map(median, zip(*side, strict=True))) for side in zip(*runs, strict=True))
     ratio, lead = peer.seconds / ours.seconds, (ours.score - peer.score) * (1 if race.higher_is_better else -1)
     is_as_accurate = lead >= -EQUAL_SCORE or not race.compares_score
+    if race.compares_score and lead > _BROKEN_PEER * ours.score:
+        sys.exit(f"{race.work}: {race.peer_name} scores {peer.score:.4f} against our {ours.score:.4f}. Check its call.")
     verdict = "" if race.target is None else "met" if ratio >= race.target else "missed"
     return {
         "work": race.work,

@@ -16,6 +16,7 @@ from recexp.models.base import Recommender
 from recexp.models.rating import Model
 from recexp.models.registry import blaming
 from recexp.models.saved import load_model
+from recexp.serving.recommend import first_outside
 
 
 def recommend(
@@ -69,12 +70,9 @@ def _new_user(path: Path, options: ReadOptions, model: Recommender) -> tuple[lis
     (item, item_ids), scale = table.ids("item"), model.train.scale
     has_ratings = "rating" in table.columns and model.train.has_ratings
     values = table.numbers("rating") if has_ratings else np.full(len(item), scale[1])
-    if (outside := (values < scale[0]) | (values > scale[1])).any():
-        row = int(outside.argmax())
-        raise table.refuse(
-            row, f"the rating {values[row]:g} is outside the model's scale, {scale[0]:g} to {scale[1]:g}. Correct it."
-        )
     given = ~np.isnan(values)
+    if outside := first_outside(np.where(given, values, scale[1]), scale):
+        raise table.refuse(*outside)
     rated = dict(zip(item_ids[item[given]], values[given].tolist(), strict=True))
     if len(rated) < len(values):
         table.notes.append(

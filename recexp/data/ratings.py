@@ -52,6 +52,12 @@ def members_of(keys: np.ndarray, others: np.ndarray, n_groups: int) -> Members:
     return Members(np.searchsorted(packed, np.arange(n_groups + 1, dtype=np.int64) << 32), packed.astype(np.int32))
 
 
+def are_among(user: np.ndarray, item: np.ndarray, other_user: np.ndarray, other_item: np.ndarray) -> np.ndarray:
+    """Whether each (user, item) is one of the other pairs. An item of -1 never is."""
+    keys = user.astype(np.int64) << 32 | item
+    return np.isin(keys, other_user.astype(np.int64) << 32 | other_item) & (item >= 0)
+
+
 def canonical_ids(texts: Iterable[str]) -> list[str]:
     """What makes two spellings one id: spaces around it and the way an accent is stored do not count."""
     return list(map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from recexp.core.errors import InputError
 from recexp.core.layout import Array
+from recexp.data.ratings import are_among
 from recexp.evaluation.task import HeldOut, Metric, Stage, Task, shares
 
 STORED_DEPTH = 50
@@ -128,13 +129,8 @@ class RankingTask(Task):
         row, place = np.nonzero(answer[:, : self.cutoff] >= 0)
         user, item = np.unique(held_out.user)[row], answer[row, place]
         relevant = held_out.rating >= self.least_relevant(held_out.scale)
-        wanted = held_out.user[relevant].astype(np.int64) << 32 | held_out.item[relevant]
-        return {
-            "user": user,
-            "rank": place + 1,
-            "item": item,
-            "hit": np.isin(user.astype(np.int64) << 32 | item, wanted),
-        }
+        is_hit = are_among(user, item, held_out.user[relevant], held_out.item[relevant])
+        return {"user": user, "rank": place + 1, "item": item, "hit": is_hit}
 
     def notes(self, scale: tuple[float, float]) -> list[str]:
         least = self.least_relevant(scale)

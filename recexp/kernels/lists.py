@@ -3,7 +3,7 @@
 A key is a score's bits and then the item's standing by popularity, so one comparison also settles ties.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,12 @@ class Heaps(NamedTuple):
     by_popularity: np.ndarray
 
 
-@inlined
-def _flipped(bits: int) -> int:
+def flipped(bits: Any) -> Any:
     """Between a float's bits and an integer in the same order."""
     return bits ^ (bits >> 31 & 0x7FFFFFFF)
+
+
+_flipped = inlined(flipped)
 
 
 @inlined

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recexp.core.layout import Layout
-from recexp.data.ratings import Ratings, lots
+from recexp.data.ratings import Ratings, are_among, lots
 from recexp.data.splits import latest_share, places_from_latest
 from recexp.models.base import Recommender, Size
 from recexp.models.bayes.model import BayesMF
 from recexp.models.ranking.common import Ranker
 from recexp.models.ranking.ease import EASE
-from recexp.models.ranking.evidence import evidence
+from recexp.models.ranking.evidence import evidence, names_of
 from recexp.models.ranking.factors import IALS
 from recexp.models.ranking.liking import below_the_candidates, is_quick_for_ease
 from recexp.models.ranking.neighbours import ItemKNN, RP3beta
@@ -56,7 +56,7 @@ class AutoRank(Recommender):
             return all(isinstance(members[name], kind) for name, kind in kinds.items())
 
         def are_known(names: list[str]) -> bool:
-            return isinstance(names, list) and set(names) <= set(self._names(self.members))
+            return isinstance(names, list) and set(names) <= set(names_of(self.members))
 
         return {"members": are_whole, "features": are_known, "network": network_layout(len(self.features))}
 
@@ -67,11 +67,11 @@ class AutoRank(Recommender):
     def learn(self, train: Ratings) -> None:
         with_ease = is_quick_for_ease(train)
         self.members = self._fitted_members(train, with_ease)
-        self.features, lessons = self._names(self.members), list[_Lesson]()
+        lessons: list[_Lesson] = []
         for cut in range(_MOST_CUTS if self.test_rows_are == "random" else 1):  # small data is cut several times
             if sum(len(lesson.gains) for lesson in lessons) < _ENOUGH_LISTS:
                 lessons += self._lessons(self._held_out(train, self.seed + cut), with_ease)
-        self.features = [name for name in self.features if all(name in lesson.evidence for lesson in lessons)]
+        self.features = [name for name in names_of(self.members) if all(name in each.evidence for each in lessons)]
         if not lessons:
             self.network = untrained_network(len(self.features), self.seed)
             return
@@ -96,8 +96,8 @@ class AutoRank(Recommender):
         # Every lesson has the same width, though tiny ones have fewer items.
         padding = ((0, 0), (0, CANDIDATES - candidates.items.shape[1]))
         candidates = Ranked(np.pad(candidates.items, padding, constant_values=-1), np.pad(candidates.scores, padding))
-        is_real, keys = candidates.items >= 0, users[:, None].astype(np.int64) << 32 | candidates.items
-        is_hit = np.isin(keys, wanted.user.astype(np.int64) << 32 | wanted.item) & is_real
+        is_real = candidates.items >= 0
+        is_hit = are_among(users[:, None], candidates.items, wanted.user, wanted.item)
         counts = np.bincount(wanted.user)[users].clip(max=_MOST_HITS_COUNTED)
         return [_Lesson(dict(evidence(members, users, candidates)), is_real, is_hit / counts[:, None])]
 
@@ -123,11 +123,6 @@ class AutoRank(Recommender):
         if len(self.train.levels) > 1:
             members["rater"] = BayesMF(seed=self.seed, sweeps=100)
         return {name: self.fitted_member(member, train) for name, member in members.items()}
-
-    @staticmethod
-    def _names(members: dict[str, Any]) -> list[str]:
-        anything = Ranked(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
-        return [name for name, _ in evidence(members, np.zeros(1, np.int32), anything)]
 
     def _stacked(self, found: Iterable[tuple[str, np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:
         """Users × candidates × features."""

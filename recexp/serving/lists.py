@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from recexp.data.ratings import Ratings
-from recexp.kernels.lists import NO_ITEM, Heaps, offer_popular, offer_tile
+from recexp.kernels.lists import NO_ITEM, Heaps, flipped, offer_popular, offer_tile
 
 _ITEMS_PER_TILE = 512
 
@@ -90,17 +90,13 @@ class Lists:
     def set(self, ranked: Ranked) -> None:
         """Keep the best of these candidates, which are none of the users' own."""
         bits = (ranked.scores.astype(np.float32) + np.float32(0)).view(np.int32).astype(np.int64)
-        keys = np.where(ranked.items < 0, NO_ITEM, _flipped(bits) << 32 | self.heaps.standing[ranked.items])
+        keys = np.where(ranked.items < 0, NO_ITEM, flipped(bits) << 32 | self.heaps.standing[ranked.items])
         self.heaps.keys[:] = np.sort(keys)[:, -self.top :]
 
     def ranked(self) -> Ranked:
         keys = np.sort(self.heaps.keys)[:, ::-1]
         standing = keys.astype(np.int32)
         items = np.append(self.heaps.by_popularity, np.int32(-1))[len(self.heaps.standing) - standing]
-        scores = _flipped((keys >> 32).astype(np.int32)).view(np.float32)
+        scores = flipped((keys >> 32).astype(np.int32)).view(np.float32)
         scores[standing == 0] = -np.inf
         return Ranked(items, scores)
-
-
-def _flipped(bits: np.ndarray) -> np.ndarray:
-    return bits ^ (bits >> 31 & 0x7FFFFFFF)

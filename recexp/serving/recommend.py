@@ -59,15 +59,21 @@ def _by_item(model: Any, ratings: Any) -> Mapping[Any, float]:
     return dict.fromkeys(ratings.keys() if is_rated else as_series(ratings), model.train.scale[1])
 
 
+def first_outside(values: np.ndarray, scale: tuple[float, float]) -> tuple[int, str] | None:
+    """The position of a rating that is not on the model's scale, and what to say of it."""
+    low, high = scale
+    for row in np.flatnonzero(~((values >= low) & (values <= high))):
+        return int(row), f"the rating {values[row]:g} is outside the model's scale, {low:g} to {high:g}. Correct it."
+    return None
+
+
 def _with_ratings(model: Any, user: int, ratings: Mapping[Any, float]) -> tuple[Any, dict[str, int]]:
     """A model whose last user has these ratings, on top of those that `user` has in training."""
     train = model.train
     _, item = locate(ratings.keys(), train.item_ids)
-    value, (low, high) = np.array(list(ratings.values()), float), train.scale
-    if (outside := ~((value >= low) & (value <= high))).any():
-        raise InputError(
-            f"the rating {value[outside][0]:g} is outside the model's scale, {low:g} to {high:g}. Correct it."
-        )
+    value = np.array(list(ratings.values()), float)
+    if outside := first_outside(value, train.scale):
+        raise InputError(outside[1])
     if not (known := item >= 0).any():
         raise InputError("the model knows none of the rated items. Write their ids as in its training data.")
     earlier = np.flatnonzero(train.user == user)

@@ -6,7 +6,7 @@ It is exact while the items or the users are few. Beyond that, a Chebyshev serie
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import partial
 from typing import Annotated, Any
 
@@ -16,13 +16,13 @@ from pydantic import Field
 from recexp.core.errors import ModelError
 from recexp.core.layout import Array, Layout
 from recexp.data.ratings import Members, Ratings
-from recexp.kernels.lists import offer_columns
 from recexp.kernels.polynomial import WIDTH
 from recexp.models.base import Size
 from recexp.models.context import Context, Needs
 from recexp.models.ranking.common import Ranker, RankerParams
-from recexp.models.ranking.inverses import LARGEST_INVERSE, Inverse, exact_solver
-from recexp.models.ranking.spectral import ColumnScorer, Operator, Series, diagonals
+from recexp.models.ranking.inverses import LARGEST_INVERSE, exact_solver
+from recexp.models.ranking.solver import ColumnScorer, Solver
+from recexp.models.ranking.spectral import Operator, Series, diagonals
 from recexp.serving.lists import Lists
 
 _SERIES_ERROR = 0.02  # of reg × P, whose eigenvalues lie between 0 and 1
@@ -89,15 +89,13 @@ class EASE(Ranker):
     def fill_lists(self, lists: Lists) -> None:
         self._prepare()
         inputs, reg = self._interactions.items_of, self.params.reg or 0.0
-        if isinstance(self._solver, Inverse):
-            self._solver.fill(lists, inputs, self.context)
-        elif self.diagonal is None or self.context.asked is None:
-            _fill_by_columns(self._solver, inputs, [lists], self.context)
+        if self.diagonal is None or self.context.asked is None:
+            self._solver.fill([lists], inputs, self.context)
         else:  # every trial of a sweep is asked for the same lists, and one series of terms serves them all
 
             def fill_for(regs: list[float]) -> list[Lists]:
                 solver = _BySeries(self._solver.operator, {each: self._of_the_sweep[each] for each in regs})
-                _fill_by_columns(solver, inputs, filled := [lists.emptied() for _ in regs], self.context)
+                solver.fill(filled := [lists.emptied() for _ in regs], inputs, self.context)
                 return filled
 
             filled, regs = self.context.shared(self._key("lists"), reg, fill_for)
@@ -105,30 +103,12 @@ class EASE(Ranker):
 
     def scores_at(self, users: np.ndarray, items: np.ndarray, inputs: Members | None = None) -> np.ndarray:
         self._prepare()
-        inputs = inputs or self._interactions.items_of
-        if isinstance(self._solver, Inverse):
-            return self._solver.scores_at(inputs, users, items, self.context)
-        scores = np.empty(items.shape, np.float32)
-
-        def start() -> Callable[[int], None]:
-            score, [scale] = self._solver.scorer(inputs)
-
-            def pick(first: int) -> None:
-                own = items[rows := slice(first, first + WIDTH)]
-                scores[rows] = score(users[rows])[0][own, np.arange(len(own))[:, None]] * scale[own]
-
-            return pick
-
-        self.context.map_with(start, range(0, len(users), WIDTH))
-        return scores
+        return self._solver.scores_at(inputs or self._interactions.items_of, users, items, self.context)
 
     def strongest_reasons(self, users: np.ndarray, items: np.ndarray) -> dict[str, np.ndarray]:
         self._prepare()
-        if not isinstance(self._solver, Inverse):
-            return {}
         given = (self._interactions.items_of, users, items, self.context)
-        sides = {"reasons for": np.maximum, "reasons against": np.minimum}
-        return {name: self._solver.squared(side).scores_at(*given) ** 0.5 for name, side in sides.items()}
+        return {name: side.scores_at(*given) ** 0.5 for name, side in self._solver.squared_sides().items()}
 
 
 def resolved(operator: Operator, reg: float | None) -> float:
@@ -155,7 +135,7 @@ def _diagonals(operator: Operator, context: Context, regs: list[float]) -> np.nd
     return np.clip(estimates, [reg / (reg + squares) for reg in regs], 1).astype(np.float32)
 
 
-class _BySeries:
+class _BySeries(Solver):
     def __init__(self, operator: Operator, diagonal_by_reg: dict[float, np.ndarray]) -> None:
         self.operator = operator
         self._coefficients = [series_of(operator, resolved(operator, reg)) for reg in diagonal_by_reg]
@@ -169,16 +149,3 @@ class _BySeries:
             return series.apply()
 
         return score, self._scales
-
-
-def _fill_by_columns(solver: Any, inputs: Members, lists: list[Lists], context: Context) -> None:
-    def start() -> Callable[[tuple[Lists, ...]], None]:
-        (score, scales), floors = solver.scorer(inputs), np.empty(WIDTH, np.float32)
-
-        def fill(blocks: tuple[Lists, ...]) -> None:
-            for block, scores, scale in zip(blocks, score(blocks[0].users), scales, strict=True):
-                offer_columns(block.heaps, scores, scale, floors)
-
-        return fill
-
-    context.map_with(start, list(zip(*(each.blocks(WIDTH) for each in lists), strict=True)))

@@ -43,6 +43,12 @@ def evidence(members: Mapping[str, Any], users: np.ndarray, candidates: Ranked) 
         yield from _times(train, train.order, users, items)
 
 
+def names_of(members: Mapping[str, Any]) -> list[str]:
+    """Of the evidence that these members give."""
+    anything = Ranked(np.zeros((1, 1), np.int32), np.ones((1, 1), np.float32))
+    return [name for name, _ in evidence(members, np.zeros(1, np.int32), anything)]
+
+
 def _means(train: Ratings, of_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per user and per item, in single precision, so that the order of a file has no say."""
     of_users, of_items = (

@@ -13,7 +13,8 @@ from recexp.kernels.lists import gram_rows, offer_tile
 from recexp.kernels.polynomial import WIDTH, quadratic_forms, sum_rows
 from recexp.models.context import Context
 from recexp.models.ranking.common import Interactions, inverse_powers
-from recexp.models.ranking.spectral import ColumnScorer, Operator, columns
+from recexp.models.ranking.solver import ColumnScorer, Solver
+from recexp.models.ranking.spectral import Operator, columns
 from recexp.serving.lists import Lists
 
 LARGEST_INVERSE = 6000
@@ -21,12 +22,12 @@ _USERS_PER_BLOCK = 768
 _SINGLE_PRECISION_CONDITION = 2e4
 
 
-def exact_solver(operator: Operator, reg: float, context: Context) -> "Inverse | _DualInverse":
+def exact_solver(operator: Operator, reg: float, context: Context) -> Solver:
     """The dual's scores cost more, so it takes over only where the users are far fewer."""
     has_few_users = operator.n_users <= LARGEST_INVERSE and operator.n_items > min(
         LARGEST_INVERSE, 2 * operator.n_users
     )
-    return (_DualInverse if has_few_users else Inverse)(operator, reg, context)
+    return (_DualInverse if has_few_users else _Inverse)(operator, reg, context)
 
 
 def _lapack(routine: str, matrix: np.ndarray) -> int:
@@ -70,7 +71,7 @@ def _inverse(
     return _inverted(gram).astype(np.float32, copy=False)
 
 
-class Inverse:
+class _Inverse(Solver):
     """The items × items weights, in panels of WIDTH columns, each of which stays in the cache for many users."""
 
     def __init__(self, operator: Operator, reg: float, context: Context) -> None:
@@ -84,8 +85,10 @@ class Inverse:
 
         context.map(lay_out, range(0, len(scale), WIDTH))
 
-    def squared(self, side: np.ufunc) -> "Inverse":
-        """With the squares of the weights on one side of 0, which `np.maximum` or `np.minimum` picks."""
+    def squared_sides(self) -> dict[str, Solver]:
+        return {"reasons for": self._squared(np.maximum), "reasons against": self._squared(np.minimum)}
+
+    def _squared(self, side: np.ufunc) -> Solver:
         other = copy.copy(self)
         other.panels = side(self.panels, 0, out=columns(self.panels.shape[1], len(self.panels)))
         other.panels **= 2
@@ -98,13 +101,13 @@ class Inverse:
             sum_rows(inputs, users, scale, panel, scores)
             yield position * WIDTH, scores
 
-    def fill(self, lists: Lists, inputs: Members, context: Context) -> None:
+    def fill(self, lists: list[Lists], inputs: Members, context: Context) -> None:
         def fill(block: Lists) -> None:
             cursor = block.cursor()
             for first, scores in self._tiles(inputs, block.users):
                 offer_tile(block.heaps, scores.ravel(), WIDTH, first, cursor)
 
-        context.map(fill, lists.blocks(_USERS_PER_BLOCK))
+        context.map(fill, lists[0].blocks(_USERS_PER_BLOCK))
 
     def scores_at(self, inputs: Members, users: np.ndarray, items: np.ndarray, context: Context) -> np.ndarray:
         def pick(first: int) -> np.ndarray:
@@ -117,7 +120,7 @@ class Inverse:
         return np.concatenate(context.map(pick, range(0, len(users), _USERS_PER_BLOCK)))
 
 
-class _DualInverse:
+class _DualInverse(Solver):
     """For few users: reg × P = I − Aᵀ (A Aᵀ + reg I)⁻¹ A."""
 
     def __init__(self, operator: Operator, reg: float, context: Context) -> None:

@@ -20,8 +20,6 @@ from recexp.models.ranking.common import Interactions, inverse_powers
 _POWER_ITERATIONS = 20
 _MOST_TERMS_HELD = 16
 _PROBES = 16 * WIDTH
-# For one thread. From up to WIDTH users, a column each for every model; and each model's factor per item.
-ColumnScorer = tuple[Callable[[np.ndarray], np.ndarray], list[np.ndarray]]
 
 
 def columns(rows: int, count: int = 1) -> np.ndarray:
