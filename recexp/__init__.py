@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from recexp.core.errors import DivergedError, InputError
 
 if TYPE_CHECKING:
-    from recexp.api import algorithm, compare, load_model, load_ratings, run, save_model
+    from recexp.api import algorithm, compare, load_model, load_ratings, run, save_model, split
     from recexp.data.ratings import Pairs, Ratings
     from recexp.models.base import Recommender
     from recexp.models.rating import Model, Params
 
 __version__ = "0.1.0"
 __all__ = ["DivergedError", "InputError", "Model", "Pairs", "Params", "Ratings", "Recommender"]
-__all__ += ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model"]
+__all__ += ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model", "split"]
 _HOMES = {"Model": "models.rating", "Params": "models.rating", "Pairs": "data.ratings", "Ratings": "data.ratings"}
 _HOMES["Recommender"] = "models.base"
 

@@ -1,6 +1,6 @@
 """The Python API. It prints nothing; problems are `InputError`s with the CLI's messages."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,17 @@ from recexp.data.dataset import DatasetSpec, dataset_keys, load_dataset, read_da
 from recexp.data.ratings import Ratings
 from recexp.evaluation.rating import RatingTask
 from recexp.experiment.runner import Observer
-from recexp.experiment.spec.load import load_spec
+from recexp.experiment.spec.load import load_specs
+from recexp.experiment.spec.spec import Spec
 from recexp.models.registry import find_algorithm
 from recexp.models.saved import load_model, save_model
 from recexp.report.comparison import Question, compare_experiments
 from recexp.report.experiments import find_experiments
-from recexp.workflows.run import Options, run_spec
+from recexp.report.views import frame_to_show
+from recexp.workflows.run import Options, run_specs
+from recexp.workflows.split import export_splits
 
-__all__ = ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model"]
+__all__ = ["algorithm", "compare", "load_model", "load_ratings", "run", "save_model", "split"]
 
 
 def load_ratings(source: pd.DataFrame | str | Path, **options: Any) -> Ratings:
@@ -54,26 +57,43 @@ def run(
     scheduler: str | None = None,
     figures: bool = True,
 ) -> pd.DataFrame:
-    """Run a spec, given as a file or a dict, as `recexp run` does. Returns the rows of results.csv."""
-    checked = load_spec(Path(spec) if isinstance(spec, str) else spec)
+    """Run a spec, given as a file or a dict, as `recexp run` does. Returns the rows of results.csv.
+
+    With `datasets`, they have a first column `dataset`.
+    """
     options = Options(jobs, force, scheduler, figures)
-    finished = run_spec(checked, Path(out) if out else None, options, Observer())
-    finished.results.attrs["notes"] = finished.runner.plan.data.notes
-    return finished.results
+    finished = run_specs(_specs(spec), Path(out) if out else None, options, Observer())
+    plans = [each.runner.plan for each in finished]
+    if plans[0].spec.keys:
+        for each, plan in zip(finished, plans, strict=True):
+            each.results.insert(0, "dataset", plan.title)
+    results = pd.concat([each.results for each in finished], ignore_index=True)
+    results.attrs["notes"] = [note for plan in plans for note in plan.data.notes]
+    return results
+
+
+def split(spec: str | Path | Mapping[str, Any], out: str | Path, *, force: bool = False) -> list[Path]:
+    """Export a spec's folds, as `recexp split` does. Returns their folders."""
+    return export_splits(_specs(spec), Path(out), force, Observer())
+
+
+def _specs(spec: str | Path | Mapping[str, Any]) -> list[Spec]:
+    return load_specs(Path(spec) if isinstance(spec, str) else spec)
 
 
 def compare(
     *paths: str | Path,
-    metric: str | None = None,
+    metric: str | Sequence[str] | None = None,
     every_configuration: bool = False,
     against: str | None = None,
     cutoff: int | None = None,
     relevant: float | None = None,
+    main: bool | None = None,
+    by: str | None = None,
+    only: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """The table of `recexp compare --format csv`. The audit's findings are in its `attrs["audit"]`."""
-    comparisons = compare_experiments(
-        find_experiments(map(Path, paths)), Question(metric, every_configuration, against, cutoff, relevant)
-    )
-    frame = pd.concat([comparison.frame() for comparison in comparisons], ignore_index=True)
-    frame.attrs["audit"] = [finding for comparison in comparisons for finding in comparison.findings]
-    return frame
+    names = metric if metric is None or isinstance(metric, str) else ",".join(metric)
+    labels = (only,) if isinstance(only, str) else tuple(only)
+    question = Question(names, every_configuration, against, cutoff, relevant, main=main, by=by, only=labels)
+    return frame_to_show(compare_experiments(find_experiments(map(Path, paths)), question), question)

@@ -2,6 +2,7 @@
 on ml-100k's u1."""
 
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -50,9 +51,26 @@ def differing_list_metrics(stage: Stage) -> int:
     return sum(abs(value - theirs[name]) > _SAME for name, value in ours.items())
 
 
+def differing_through_files() -> int:
+    """Surprise's NMF through `split`, its adapter and `External`, against what Surprise's `accuracy` says."""
+    external = {"name": "External", "path": "theirs/fold{fold}.csv"}
+    spec = {"dataset": "ml-100k", "split": {"shuffle": False, "cold": "drop"}, "algorithms": [external]}
+    adapter = SERVER.resolve().parent.parent / "examples" / "surprise_adapter.py"
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "spec.yaml")).write_text(json.dumps(spec))
+        recexp.split(path, splits := Path(folder, "splits"))
+        printed = time_command([peer_python(), adapter, splits, Path(folder, "theirs"), "NMF", '{"random_state": 0}'])[
+            1
+        ]
+        ours = recexp.run(path, Path(folder, "out"), figures=False)[["rmse", "mae"]].to_numpy()
+    theirs = np.array(re.findall(r"RMSE (\S+), MAE (\S+)", printed), float)
+    print(f"NMF through External: RMSE and MAE {ours.mean(axis=0).round(6)} against {theirs.mean(axis=0).round(6)}")
+    return int((np.abs(ours - theirs) > _SAME).sum())
+
+
 def main() -> None:
     stage = first_stage("ml-100k")
-    failures = differing_list_metrics(stage)
+    failures = differing_list_metrics(stage) + differing_through_files()
     with Peers() as peers:
         for algorithm, similarity, side, overlap in _CASES:
             options = {"name": similarity, "user_based": side == "user", "min_support": overlap}

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,40 +24,38 @@ def _frame(split: Split) -> pd.DataFrame:
     return pd.DataFrame({"user_id": split["user"], "item_id": split["item"], "rating": split["rating"]})
 
 
-def _shape(split: Split) -> tuple[int, int]:
-    return int(split["user"].max()) + 1, int(split["item"].max()) + 1
-
-
 def surprise_model(split: Split, algorithm: str, **params: Any) -> Fit:
-    import surprise
+    from examples.surprise_adapter import fitted, training_set
 
-    reader = surprise.Reader(rating_scale=tuple(split["scale"]))
-    train = surprise.Dataset.load_from_df(_frame(split), reader).build_full_trainset()
+    train = training_set(_frame(split), tuple(split["scale"]))
     pairs = list(zip(split["test_user"].tolist(), split["test_item"].tolist(), strict=True))
 
     def fit() -> Callable[[], Any]:
-        model = getattr(surprise, algorithm)(verbose=False, **params).fit(train)
+        model = fitted(algorithm, train, verbose=False, **params)
         return lambda: [model.predict(user, item).est for user, item in pairs]
 
     return fit
 
 
-def cornac_mf(split: Split, **params: Any) -> Fit:
+def _for_cornac(split: Split) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Its training set, and the test pairs in its positions."""
+    from examples.cornac_adapter import training_set
+
+    train = training_set(_frame(split))
+    user, item = pd.Series(split["test_user"]).map(train.uid_map), pd.Series(split["test_item"]).map(train.iid_map)
+    return train, user.to_numpy(), item.to_numpy()
+
+
+def _cornac_mf(train: Any, user: np.ndarray, item: np.ndarray, **params: Any) -> Callable[[], Any]:
+    """It predicts all pairs at once, which is far quicker than the adapter's call for each."""
     import cornac
 
-    users, items = _shape(split)
-    order = np.random.default_rng(0).permutation(len(split["user"]))  # Cornac visits rows as they are given
-    rows = (split["user"][order].astype(np.int64), split["item"][order].astype(np.int64), split["rating"][order])
-    train = cornac.data.Dataset(users, items, {k: k for k in range(users)}, {k: k for k in range(items)}, rows)
-    user, item = split["test_user"], split["test_item"]
+    m = cornac.models.MF(**params).fit(train)
+    return lambda: m.global_mean + m.u_biases[user] + m.i_biases[item] + (m.u_factors[user] * m.i_factors[item]).sum(1)
 
-    def fit() -> Callable[[], Any]:
-        m = cornac.models.MF(**params).fit(train)
-        return lambda: (
-            m.global_mean + m.u_biases[user] + m.i_biases[item] + (m.u_factors[user] * m.i_factors[item]).sum(1)
-        )
 
-    return fit
+def cornac_mf(split: Split, **params: Any) -> Fit:
+    return partial(_cornac_mf, *_for_cornac(split), **params)
 
 
 def cmfrec_als(split: Split, **params: Any) -> Fit:
@@ -175,9 +174,10 @@ def cornac_sweep(path: str, ranks: list[int], jobs: int) -> None:
     from joblib import Parallel, delayed
 
     split = dict(np.load(path))
+    converted = _for_cornac(split)
 
     def error(rank: int) -> float:
-        predictions = cornac_mf(split, k=rank, max_iter=100, learning_rate=0.005, lambda_reg=0.1, seed=0)()()
+        predictions = _cornac_mf(*converted, k=rank, max_iter=100, learning_rate=0.005, lambda_reg=0.1, seed=0)()
         return float(np.sqrt(np.mean((predictions - split["test_rating"]) ** 2)))
 
     print(np.mean(Parallel(jobs)(delayed(error)(rank) for rank in ranks)))

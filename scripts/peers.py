@@ -85,7 +85,8 @@ def peer_environment() -> dict[str, str]:
     with suppress(OSError):
         if "avx512f" in Path("/proc/cpuinfo").read_text():
             environment["OPENBLAS_CORETYPE"] = "SkylakeX"
-    return environment | {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
+    root = str(SERVER.resolve().parent.parent)  # for the adapters in examples/
+    return environment | {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore", "PYTHONPATH": root}
 
 
 def peer_versions() -> str:

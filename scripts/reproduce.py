@@ -6,6 +6,7 @@ tolerance around its recorded value, or when a verdict on the sources' own data 
 
 import argparse
 import json
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -152,6 +153,20 @@ def check_figures(
     return problems
 
 
+def write_the_papers_pages(results: Path, out: Path) -> None:
+    """Table III and Figures 2 to 4, by the commands that a user would type."""
+    pages = {
+        "figure_2": ("N", "CF", *INTEGRATED),
+        "figure_3": ("K", "MF-ALS", *INTEGRATED),
+        "figure_4": ("K", *INTEGRATED),
+    }
+    for name, (key, *labels) in pages.items():
+        command: list[Any] = [sys.executable, "-m", "recexp", "compare", results, "--metric", "mse", "--by", key]
+        command += [*(f"--only={label}" for label in labels), "--format", "latex", "--figures", out / name]
+        table = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    (out / "table_III.tex").write_bytes(table)  # it has the data of Figure 4
+
+
 def integrated_paper(out: Path) -> list[str]:
     sweep = run(out, "cfmf2_sweep_k")
     ranks = sweep.where("CF_MF2.0")["K"].tolist()
@@ -165,9 +180,11 @@ def integrated_paper(out: Path) -> list[str]:
         )
         changes = {"split.method": "temporal", "split.test": 0.1, "clip": True}
         results = run(out, "paper_recsys2014", dataset="movietweetings-100k", changes=changes)
+        write_the_papers_pages(out / "paper_recsys2014_on_movietweetings-100k", out / "paper_on_movietweetings-100k")
         problems += check_figures("movietweetings-100k", results, MOVIETWEETINGS_MAE)
         return problems + show_claims("Ruan and Lin, on movietweetings-100k", paper_claims(results, False))
     results, data = run(out, "paper_recsys2014"), "recsys2014" + " (rebuilt)" * located.is_rebuilt
+    write_the_papers_pages(out / "paper_recsys2014", out / "paper")
     cells = [
         (name, {"N": 10, "K": rank}, "mse", value, 0.01 * value)
         for column, name in enumerate(INTEGRATED)

@@ -5,13 +5,13 @@ from typing import Any, Literal, get_args, get_origin
 from recexp.cli import console
 from recexp.core.text import as_typed
 from recexp.models.rating import Model
-from recexp.models.registry import BUILT_IN, find_algorithm
+from recexp.models.registry import ALGORITHMS, find_algorithm
 
 
 def algorithms(name: str | None) -> None:
     if name is None:
         lines = []
-        for model in (find_algorithm(each).model for each in BUILT_IN):
+        for model in (find_algorithm(each).model for each in ALGORITHMS):
             fields = model.Params.model_fields
             defaults = " ".join(f"{key}={fields[key].default}" for key in model.size_parameters)
             lines.append((model.name, _tasks(model), defaults, _summary(model)))
@@ -24,7 +24,9 @@ def algorithms(name: str | None) -> None:
     parameters = []
     for key, field in model.Params.model_fields.items():
         choices = f"{' | '.join(get_args(field.annotation))}; " if get_origin(field.annotation) is Literal else ""
-        parameters.append((key, as_typed(field.default), choices + (field.description or "")))
+        parameters.append(
+            (key, "" if field.is_required() else as_typed(field.default), choices + (field.description or ""))
+        )
     console.print_grid(("Parameter", "Default", "Meaning"), parameters)
 
 

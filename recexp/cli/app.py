@@ -72,22 +72,30 @@ def run(
     """Run a spec's trials; stored ones are reused."""
     from recexp.cli import run as command
 
-    checked = command.read_spec(spec, changes, dataset)
-    if dry_run:
-        command.dry_run(checked, out, force)
-    else:
-        raise typer.Exit(command.run(checked, out, command.Options(jobs, force, scheduler, figures)))
+    specs = command.read_specs(spec, changes, dataset)
+    if not dry_run:
+        raise typer.Exit(command.run(specs, out, command.Options(jobs, force, scheduler, figures)))
+    for each in specs:
+        command.dry_run(each, out, force)
 
 
 @app.command()
 def compare(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Results folders, or folders above them.")],
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="Such as rmse or ndcg. [default: the spec's select_by]")
+        str | None, Option(metavar="NAMES", help="Such as ndcg, or rmse,mae. [default: the spec's select_by]")
     ] = None,
     form: Annotated[
         Literal["table", "csv", "markdown", "latex"], Option("--format", help="How to print it.")
     ] = "table",
+    main: Annotated[
+        bool | None,
+        Option(
+            "--main/--detailed", help="One table for all datasets and metrics, or tables for each.", show_default=False
+        ),
+    ] = None,
+    by: Annotated[str | None, Option(metavar="PARAMETER", help="A row for each value of it, such as K.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="LABEL", help="Show this label only; repeat it for more.")] = None,
     every: Annotated[bool, Option("--all", help="Show every configuration.")] = False,
     against: Annotated[str | None, Option(metavar="LABEL", help="Test against this row, not the best.")] = None,
     slices: Annotated[bool, Option("--slices", help="Add the error on cold, rare and heavy users and items.")] = False,
@@ -98,13 +106,30 @@ def compare(
         float | None, Option(metavar="RATING", help="The least relevant rating. [default: 3/4 up the scale]")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")] = None,
+    figures: Annotated[Path | None, Option(metavar="DIR", help="Also write figures for print, as PDF and PNG.")] = None,
     predictions: Annotated[Path | None, Option(metavar="FILE", help="Also export the rows' test predictions.")] = None,
     force: Force = False,
 ) -> None:
     """Rank stored results, per dataset and split."""
-    from recexp.cli.compare import Question, compare
+    from recexp.cli.compare import Files, Question, compare
 
-    compare(paths, Question(metric, every, against, cutoff, relevant), form, slices, report, predictions, force)
+    question = Question(metric, every, against, cutoff, relevant, main=main, by=by, only=tuple(only or ()))
+    compare(paths, question, form, slices, Files(report, figures, predictions, force))
+
+
+@app.command()
+def split(
+    spec: SpecFile,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write fold1/, fold2/ and so on.")],
+    dataset: OtherData = None,
+    changes: SpecChanges = None,
+    force: Force = False,
+) -> None:
+    """Export a spec's folds as CSV, for other tools."""
+    from recexp.cli.run import read_specs
+    from recexp.cli.split import split
+
+    split(read_specs(spec, changes, dataset), out, force)
 
 
 @app.command()
@@ -159,8 +184,7 @@ def fit(
     force: Force = False,
 ) -> None:
     """Train what validation prefers on all the data."""
-    from recexp.cli.fit import fit
-    from recexp.cli.run import read_spec
+    from recexp.cli.fit import fit, read_spec
 
     fit(read_spec(spec, changes, dataset), model, algorithm, out, jobs, force)
 

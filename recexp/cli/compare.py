@@ -1,8 +1,7 @@
 """`recexp compare`."""
 
 from pathlib import Path
-
-import pandas as pd
+from typing import NamedTuple
 
 from recexp.cli import console
 from recexp.core.errors import InputError
@@ -12,52 +11,55 @@ from recexp.core.text import csv_text
 from recexp.experiment.store import MANIFEST, RESULTS, SUMMARY
 from recexp.report.comparison import Comparison, Question, compare_experiments
 from recexp.report.experiments import find_experiments
-from recexp.report.formats import as_latex, as_markdown, for_terminal
-from recexp.report.tables import tables_of
+from recexp.report.formats import as_markdown, for_terminal
+from recexp.report.latex import as_latex
+from recexp.report.views import frame_to_show, tables_to_show
 
 
-def compare(
-    paths: list[Path],
-    question: Question,
-    form: str,
-    with_slices: bool,
-    report: Path | None,
-    predictions: Path | None,
-    force: bool,
-) -> None:
+class Files(NamedTuple):
+    report: Path | None
+    figures: Path | None
+    predictions: Path | None
+    force: bool
+
+
+def compare(paths: list[Path], question: Question, form: str, with_slices: bool, files: Files) -> None:
     experiments = find_experiments(paths)
+    report, figures, predictions, force = files
     inputs = [each.store.folder / name for each in experiments for name in (MANIFEST, RESULTS, SUMMARY)]
     page = Output(report, "a report", force, inputs) if report else None
     export = Output(predictions, "an export of test predictions", force, inputs) if predictions else None
     if report and predictions and report.resolve() == predictions.resolve():
         raise InputError(f"{report} is named twice. Give --report and --predictions a file each.")
+    if figures and figures.exists() and not figures.is_dir():
+        raise InputError(f"{figures} is a file. Give --figures a folder.")
     comparisons = compare_experiments(experiments, question)
-    if form == "csv":
-        console.print_text(csv_text(pd.concat([_frame(each, with_slices) for each in comparisons])))
-        for finding in (finding for each in comparisons for finding in each.findings):
-            console.note(f"audit: {finding}")
-    else:
-        tables = [table for each in comparisons for table in tables_of(each, with_slices)]
-        if form == "table":
-            console.output.print(*map(for_terminal, tables))
-        else:
-            console.print_text("\n".join(map(as_latex if form == "latex" else as_markdown, tables)))
+    _print(comparisons, question, form, with_slices)
+    if figures:
+        from recexp.report.printing import write_figures
+
+        names = write_figures(experiments, comparisons, question.by, figures, force)
+        console.note(f"wrote {len(names)} figure(s) to {figures}, each as PDF and PNG: {', '.join(names)}")
     if page:
         from recexp.report.page import report_page
 
-        page.write(report_page(comparisons).encode())
+        page.write(report_page(experiments, comparisons, question).encode())
         console.note(f"wrote {report}")
     if export:
-        frames = (each.stored.export(row, trial) for each in comparisons for row in each.scored for trial in row.trials)
-        write_table(frames, export, console.note)
+        once = {each.group: each for each in reversed(comparisons)}.values()  # whatever the number of metrics
+        rows = [(each.stored, row) for each in comparisons if each in once for row in each.scored]
+        write_table((stored.export(row, trial) for stored, row in rows for trial in row.trials), export, console.note)
         console.note(f"wrote {predictions}")
 
 
-def _frame(comparison: Comparison, with_slices: bool) -> pd.DataFrame:
-    frame = comparison.frame()
-    if not with_slices:
-        return frame
-    place = {row: position for position, row in enumerate(comparison.rows)}
-    for line in comparison.slices().itertuples():
-        frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = line.score
-    return frame
+def _print(comparisons: list[Comparison], question: Question, form: str, with_slices: bool) -> None:
+    if form == "csv":
+        console.print_text(csv_text(frame := frame_to_show(comparisons, question, with_slices)))
+        for finding in frame.attrs["audit"]:
+            console.note(f"audit: {finding}")
+        return
+    tables = tables_to_show(comparisons, question, with_slices)
+    if form == "table":
+        console.output.print(*(for_terminal(table, console.output.width) for table in tables))
+    else:
+        console.print_text("\n".join(map(as_latex if form == "latex" else as_markdown, tables)))

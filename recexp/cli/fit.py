@@ -5,10 +5,16 @@ from pathlib import Path
 from recexp.cli import console
 from recexp.cli.progress import watched
 from recexp.core.text import as_typed
-from recexp.experiment.spec.load import Spec
+from recexp.experiment.spec.load import load_spec
+from recexp.experiment.spec.spec import Spec
+from recexp.experiment.spec.yaml_text import parse_assignments
 from recexp.models.registry import blaming
 from recexp.models.saved import model_file, save_model
 from recexp.workflows.fit import fit_winner
+
+
+def read_spec(path: Path, changes: list[str] | None, dataset: str | None) -> Spec:
+    return load_spec(path, parse_assignments(changes or ()), dataset)
 
 
 def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int | None, force: bool) -> None:

@@ -2,7 +2,7 @@
 
 import signal
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
@@ -12,7 +12,7 @@ from recexp.core.text import as_typed
 from recexp.experiment.plan import Plan, Trial
 from recexp.experiment.record import Record
 from recexp.experiment.runner import Observer
-from recexp.experiment.spec.load import Spec
+from recexp.experiment.spec.spec import Spec
 
 _MOST_PROBLEMS_NAMED = 20
 
@@ -29,9 +29,12 @@ class ConsoleObserver(Observer):
     def note(self, message: str) -> None:
         console.note(message)
 
-    def started(self, plan: Plan) -> None:
-        self.total = plan.total
+    def planned(self, plans: Sequence[Plan]) -> None:
+        self.total = sum(plan.total for plan in plans)
         self.task = self.bar.add_task("", total=self.total)
+
+    def started(self, plan: Plan) -> None:
+        self.where = f"{plan.title}, " if plan.spec.keys else ""
         self.bar.start()
 
     def finished(self, trial: Trial, record: Record, was_stored: bool) -> None:
@@ -41,7 +44,7 @@ class ConsoleObserver(Observer):
         self.bar.update(self.task, total=self.total - self.counts["reused"], advance=not was_stored)
         if record.status != "ok" and self.counts["failed"] + self.counts["diverged"] <= _MOST_PROBLEMS_NAMED:
             name = f"{trial.label} {self.setting(trial)}".strip()
-            console.say(f"{record.status}: {name}, fold {trial.fold.number}: {record.message}", "yellow")
+            console.say(f"{record.status}: {name}, {self.where}fold {trial.fold.number}: {record.message}", "yellow")
 
     def setting(self, trial: Trial) -> str:
         entry = self.entries[trial.position]

@@ -9,32 +9,38 @@ import pyarrow
 from recexp.cli import console
 from recexp.cli.progress import ConsoleObserver, watched
 from recexp.core import machine
+from recexp.experiment.external import with_external
 from recexp.experiment.runner import Observer, Runner
-from recexp.experiment.spec.load import Spec, load_spec
+from recexp.experiment.spec.load import load_specs
+from recexp.experiment.spec.spec import Spec
 from recexp.experiment.spec.yaml_text import parse_assignments
 from recexp.report.comparison import Question, compare_experiments
+from recexp.report.experiments import Experiment
 from recexp.report.formats import for_terminal
-from recexp.report.tables import main_table
-from recexp.workflows.run import Options, jobs_to_use, plan_for, run_spec, store_for
+from recexp.report.main_table import main_tables
+from recexp.report.table import Table
+from recexp.report.tables import ranked_table
+from recexp.workflows.folders import folder_of, store_for, stores_in_use
+from recexp.workflows.run import Options, jobs_to_use, plan_for, run_specs
 
 _MOST_CONFIGURATIONS_SHOWN = 60
 _MOST_CONFIGURATIONS_LISTED = 500
 
 
-def read_spec(path: Path, changes: list[str] | None, dataset: str | None) -> Spec:
-    return load_spec(path, parse_assignments(changes or ()), dataset)
+def read_specs(path: Path, changes: list[str] | None, dataset: str | None) -> list[Spec]:
+    return load_specs(path, parse_assignments(changes or ()), dataset)
 
 
-def run(spec: Spec, out: Path | None, options: Options) -> int:
+def run(specs: list[Spec], out: Path | None, options: Options) -> int:
+    spec = specs[0]
     pyarrow.set_cpu_count(jobs_to_use(options.jobs))  # the reader's threads
     with watched(spec) as observer:
-        finished = run_spec(spec, out, options, observer)
-    assert finished.experiment
-    is_short = sum(entry.budget for entry in spec.entries) * len(spec.fractions) <= _MOST_CONFIGURATIONS_SHOWN
-    lists_sweeps = is_short and not any(entry.ranges for entry in spec.entries)
-    for comparison in compare_experiments([finished.experiment], Question(None, lists_sweeps, paired=False)):
-        console.output.print(for_terminal(main_table(comparison)))
-    counts, folder = observer.counts, finished.experiment.store.folder
+        experiments = [each.experiment for each in run_specs(specs, out, options, observer) if each.experiment]
+    console.output.print(*(for_terminal(table, console.output.width) for table in _tables(spec, experiments)))
+    counts, folder = observer.counts, folder_of(spec, out) if len(specs) > 1 else experiments[0].store.folder
+    if len(specs) > 1:
+        for store in stores_in_use(spec, out).keys() - {each.store for each in experiments}:
+            console.note(f"{store.folder} has results on a dataset that the spec no longer lists; `compare` shows them")
     tally = ", ".join(
         f"{counts[kind]:,} {kind}" for kind in ("ran", "reused", "diverged", "failed") if counts[kind] or kind == "ran"
     )
@@ -42,10 +48,18 @@ def run(spec: Spec, out: Path | None, options: Options) -> int:
     return 1 if counts["failed"] else 0
 
 
+def _tables(spec: Spec, experiments: list[Experiment]) -> list[Table]:
+    if len(experiments) > 1:
+        return main_tables(compare_experiments(experiments, Question(paired=False)))
+    is_short = sum(entry.budget for entry in spec.entries) * len(spec.fractions) <= _MOST_CONFIGURATIONS_SHOWN
+    lists_sweeps = is_short and not any(entry.ranges for entry in spec.entries)
+    return list(map(ranked_table, compare_experiments(experiments, Question(None, lists_sweeps, paired=False))))
+
+
 def dry_run(spec: Spec, out: Path | None, force: bool) -> None:
     observer = ConsoleObserver(spec)
-    plan = plan_for(spec, observer)
-    stored = Runner(plan, store_for(spec, out, plan.data), Observer(), force).records
+    plan = with_external(plan_for(spec, observer), observer.note)
+    stored = Runner(plan, store_for(plan, out), Observer(), force).records
     trials, done = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for trial in plan.grid_trials:
         trials[key := (trial.label, observer.setting(trial))] += 1
@@ -54,8 +68,9 @@ def dry_run(spec: Spec, out: Path | None, force: bool) -> None:
     if len(trials) > len(lines):
         lines.append((f"and {len(trials) - len(lines):,} more", "", "", ""))
     for entry in spec.entries:
-        if entry.ranges or entry.is_blend:
-            lines.append((entry.label, "follows from results", entry.budget * spec.repeats, "?"))
+        if entry.ranges or entry.is_blend or entry.is_external:
+            source = "read from its files" if entry.is_external else "follows from results"
+            lines.append((entry.label, source, entry.budget * spec.repeats, "?"))
     console.print_grid(("Algorithm", "Setting", "Trials", "Done"), lines, right=(2, 3))
     free = machine.free_bytes()
     console.output.print(

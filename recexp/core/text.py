@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterable
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -67,4 +69,25 @@ def id_as_cell(text: Any) -> Any:
 def csv_text(frame: "pd.DataFrame") -> str:
     """A table of labels and figures."""
     texts = {name: column.map(label_as_cell) for name, column in frame.items() if column.dtype.kind == "O"}
-    return frame.assign(**texts).to_csv(index=False, float_format="%.9g", lineterminator="\n")
+    guarded = frame.assign(**texts).rename(columns=label_as_cell)
+    return guarded.to_csv(index=False, float_format="%.9g", lineterminator="\n")
+
+
+def for_file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:100]
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """A repeated name gets -2, -3 and so on. Letter case does not count, as in some file systems."""
+    unique: dict[str, str] = {}
+    for name in names:
+        choices = chain([name], (f"{name}-{number}" for number in count(2)))
+        free = next(choice for choice in choices if choice.casefold() not in unique)
+        unique[free.casefold()] = free
+    return list(unique.values())
+
+
+def in_a_sentence(words: Iterable[str]) -> str:
+    """a, b and c; each once."""
+    *first, last = dict.fromkeys(words)
+    return f"{', '.join(first)} and {last}" if first else last

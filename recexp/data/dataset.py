@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from recexp.core import machine
 from recexp.core.errors import SettingError, suggest
 from recexp.core.files import digest
+from recexp.core.text import for_file_name
 from recexp.data import named, synthetic
 from recexp.data.cleaning import CleanOptions, clean, k_core
 from recexp.data.named import DATASETS, SYNTHETIC
@@ -35,6 +36,7 @@ class DatasetSpec(CleanOptions):
     name: str | None = None
     path: str | None = None
     test_path: str | None = None
+    title: str | None = Field(None, min_length=1, max_length=200)
     users: int | None = Field(None, ge=2, le=20_000_000)
     items: int | None = Field(None, ge=2, le=20_000_000)
     ratings: int | None = Field(None, ge=10, le=200_000_000)
@@ -56,7 +58,7 @@ class DatasetSpec(CleanOptions):
         if self.name is not None and self.name not in NAMES:
             raise SettingError(f"unknown dataset {self.name!r}. {suggest(self.name, NAMES)}", "name")
         if self.name == SYNTHETIC:
-            allowed = {"name", "min_user_ratings", "min_item_ratings", *_GENERATOR_KEYS}
+            allowed = {"name", "title", "min_user_ratings", "min_item_ratings", *_GENERATOR_KEYS}
             for key in self.model_fields_set - allowed:
                 raise SettingError(f"`{key}` does not apply to synthetic data. Remove it.", key)
             users, items, ratings = self.synthetic_size
@@ -70,6 +72,11 @@ class DatasetSpec(CleanOptions):
     @property
     def has_test_file(self) -> bool:
         return self.test_path is not None or (self.name in DATASETS and not DATASETS[self.name].urls)
+
+    @property
+    def key(self) -> str:
+        """A short name for it in paths."""
+        return for_file_name(self.title or self.name or Path(self.path or "").stem) or "dataset"
 
     def files(self, folder: Path = Path()) -> list[Path]:
         return [folder / Path(path).expanduser() for path in (self.path, self.test_path) if path]

@@ -12,7 +12,6 @@ from recexp.data.splits import make_fold
 from recexp.evaluation.task import held_out_rows
 from recexp.experiment.manifest import LabelFacts, Manifest
 from recexp.experiment.plan import Plan
-from recexp.experiment.spec.load import Spec
 from recexp.experiment.store import Store, TestRows
 
 _LARGEST_COUNT = np.iinfo(np.uint16).max
@@ -29,9 +28,9 @@ def manifest_of(plan: Plan, store: Store, jobs: int) -> Manifest:
         "name": spec.name,
         "spec_file": spec_file,
         "spec": spec.resolved(),
-        "data": {"title": data.title, "digest": data.digest, **counts, "notes": data.notes},
+        "data": {"title": plan.title, "digest": data.digest, **counts, "notes": data.notes},
         "folds": [fold._asdict() | {"counts": dict(fold.counts)} for fold in plan.folds],
-        "labels": {label: _label_facts(spec, label) for label in dict.fromkeys(e.label for e in spec.entries)},
+        "labels": {label: _label_facts(plan, label) for label in dict.fromkeys(e.label for e in spec.entries)},
         "versions": machine.versions(),
         "hardware": machine.hardware() | {"jobs": jobs},
         "complete": False,
@@ -39,7 +38,8 @@ def manifest_of(plan: Plan, store: Store, jobs: int) -> Manifest:
     return Manifest.model_validate(content)
 
 
-def _label_facts(spec: Spec, label: str) -> LabelFacts:
+def _label_facts(plan: Plan, label: str) -> LabelFacts:
+    spec = plan.spec
     entries = [entry for entry in spec.entries if entry.label == label]
     algorithm = entries[0].algorithm
     model, revision = algorithm.model, algorithm.revision
@@ -47,6 +47,8 @@ def _label_facts(spec: Spec, label: str) -> LabelFacts:
         members = {name for entry in entries for params in entry.grid() for name in spec.members_of(params["of"])}
         chosen_from = sorted(digest(e.resolved(), e.algorithm.revision) for e in spec.entries if e.label in members)
         revision += f"-{digest(chosen_from, spec.seeds)}"
+    if entries[0].is_external:  # and two tools only if their files are the same
+        revision += f"-{digest(sorted(trial.id for trial, _ in plan.external if trial.label == label))}"
     advice = [model(**params).inert_parameters() for entry in entries for params in entry.grid()]
     inert = {key: fix for key, fix in advice[0].items() if all(key in each for each in advice)}
     limits = {key: ends for key, field in model.Params.model_fields.items() if (ends := _limits(field))}

@@ -22,6 +22,8 @@ class SpecAsRun(Stored):
     cutoff: int = Field(10, ge=1)
     relevant: float | None = None
     dataset: dict[str, Any]
+    key: str = ""
+    keys: list[str] = []  # of a spec's `datasets`, in its order
     split: dict[str, Any]
     algorithms: list[dict[str, Any]]
     clip: bool

@@ -15,10 +15,11 @@ from recexp.data.dataset import BYTES_PER_RATING, Dataset
 from recexp.data.splits import Fold, TestRowsAre, make_fold
 from recexp.evaluation.choice import choose
 from recexp.evaluation.task import Metric, Task, held_out_rows
-from recexp.experiment.record import Record
+from recexp.experiment.record import Outcome, Record
 from recexp.experiment.spec.entries import Entry
-from recexp.experiment.spec.load import Spec
+from recexp.experiment.spec.spec import Spec
 from recexp.models.base import Size
+from recexp.models.external import External
 from recexp.models.registry import Algorithm
 
 # Raise it when a change outside the algorithms, such as to the fallback, alters scores.
@@ -61,6 +62,10 @@ class Trial:
         return self.params.get("estimate", "mean")
 
     @property
+    def is_validated(self) -> bool:
+        return not issubclass(self.algorithm.model, External) or self.params["validation_path"] is not None
+
+    @property
     def configuration(self) -> str:
         return json.dumps(self.params)
 
@@ -79,6 +84,11 @@ class Plan:
     spec: Spec
     data: Dataset
     folds: list[FoldPlan]
+    external: tuple[tuple[Trial, Outcome], ...] = ()  # other tools' answers, scored as they were read
+
+    @property
+    def title(self) -> str:
+        return self.spec.dataset.title or self.data.title
 
     def trials(self, entry: Entry, params: dict[str, Any], fold: FoldPlan, depends_on: Any = None) -> list[Trial]:
         """One configuration on one fold, once per seed."""
@@ -110,8 +120,8 @@ class Plan:
 
     @cached_property
     def grid_trials(self) -> list[Trial]:
-        """The trials that are known in advance; searches and blends depend on results."""
-        entries = [entry for entry in self.spec.entries if not entry.ranges and not entry.is_blend]
+        """The fits that are known in advance; searches and blends depend on results."""
+        entries = [entry for entry in self.spec.entries if not (entry.ranges or entry.is_blend or entry.is_external)]
         return [t for e in entries for params in e.grid() for fold in self.folds for t in self.trials(e, params, fold)]
 
     @property

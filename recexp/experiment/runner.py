@@ -22,6 +22,9 @@ class Observer:
     def note(self, message: str) -> None:
         pass
 
+    def planned(self, plans: Sequence[Plan]) -> None:
+        pass
+
     def started(self, plan: Plan) -> None:
         pass
 
@@ -54,10 +57,15 @@ class Runner:
             pool = {"n_jobs": max(self._at_once, 2), "pre_dispatch": self._at_once, "batch_size": 1}
             self._parallel = stack.enter_context(Parallel(backend="threading", return_as="generator_unordered", **pool))
             stack.callback(workers.close)
+            stack.callback(self._local.forget_the_fold)
             yield
 
     def run(self) -> None:
         self.execute(self.trials)
+        for trial, outcome in self.plan.external:
+            self.trials.append(trial)
+            if not self._recall(trial):
+                self._keep(trial, outcome)
         search(self.plan, self._add_and_execute, self.records)
         for trial, members in list(blend_trials(self.plan, self.trials, self.records)):
             self.trials.append(trial)
@@ -86,15 +94,16 @@ class Runner:
     def _recall(self, trial: Trial) -> bool:
         if trial.id not in self.records and not self.force:
             stored = self.store.load(trial.id, trial.about)
-            if stored and self._is_whole(stored, trial.fold):
+            if stored and self._is_whole(stored, trial):
                 self.records[trial.id] = stored.record
                 self.observer.finished(trial, stored.record, was_stored=True)
         return trial.id in self.records
 
-    def _is_whole(self, outcome: Outcome, fold: FoldPlan) -> bool:
+    def _is_whole(self, outcome: Outcome, trial: Trial) -> bool:
+        fold = trial.fold
         task, record, n_items = self.plan.spec.task, outcome.record, self.plan.data.ratings.n_items
         parts = [("test", record.test, task.stored, fold.n_test, fold.n_test_users)]
-        if fold.n_validation:
+        if fold.n_validation and trial.is_validated:
             parts.append(("validation", record.validation, task.validated, fold.n_validation, fold.n_validation_users))
         return record.status == "diverged" or all(
             scores.keys() >= set(names) and task.is_answer(outcome.answers.get(part), rows, users, n_items)

@@ -19,6 +19,7 @@ from recexp.experiment.manifest import FORMAT, KIND, DataFacts, FoldFacts, Manif
 from recexp.experiment.record import Outcome, Record
 
 MANIFEST, RESULTS, SUMMARY = "manifest.json", "results.csv", "summary.csv"
+ON_A_DATASET = "on-"  # how the folders inside an experiment's begin
 _LOCK = ".recexp-lock"
 _ARCHIVE = "[0-9a-f]" * 20 + ".npz"
 _DAMAGE = (DamagedFileError, ValueError, LookupError, TypeError, AttributeError)

@@ -70,6 +70,9 @@ class TrialRunner:
                 self._open_fold = (plan, self._new_stages(plan))
             return self._open_fold[1]
 
+    def forget_the_fold(self) -> None:
+        self._open_fold = None
+
     def rehearse(self, trial: Trial) -> None:
         """Fit a few ratings first, so that compiling and loading kernels is in no trial's time."""
         kind = trial.algorithm.model

@@ -18,7 +18,7 @@ from recexp.models.plugins import Plugin, read_plugin
 SEALED = Path(__file__).with_name("sealed.json")
 # What a trial's scores depend on, besides its data and settings.
 SCORING_CODE: tuple[str, ...] = ("data/ratings.py", "kernels/*.py", "evaluation/*.py", "serving/*.py", "models/**/*.py")
-SCORING_CODE += ("experiment/trial.py", "experiment/blending.py")
+SCORING_CODE += ("experiment/trial.py", "experiment/blending.py", "experiment/external.py")
 _RESERVED = ("name", "label", "trials", "seed", "clip")
 
 BUILT_IN = {
@@ -47,6 +47,7 @@ BUILT_IN = {
     "Liked": "liked:Liked",
     "AutoRank": "autorank:AutoRank",
 }
+ALGORITHMS = BUILT_IN | {"External": "external:External"}
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,11 @@ def unsealed_edits() -> str:
 def find_algorithm(name: str, folder: Path = Path()) -> Algorithm:
     if ":" in name:
         return _find_plugin(name, folder)
-    for known, place in BUILT_IN.items():
+    for known, place in ALGORITHMS.items():
         if known.lower().replace("_", "-") == name.strip().lower().replace("_", "-"):
             return Algorithm(place)
     raise SettingError(
-        f"unknown algorithm {name!r}. {suggest(name, BUILT_IN)} A plug-in is named like my_model.py:MyModel."
+        f"unknown algorithm {name!r}. {suggest(name, ALGORITHMS)} A plug-in is named like my_model.py:MyModel."
     )
 
 

@@ -48,9 +48,16 @@ def _facts(group: Group, row: Row) -> LabelFacts:
 def unfinished(experiments: list[Experiment]) -> Iterator[str]:
     for each in experiments:
         if not each.manifest.complete:
-            absent = [label for label in each.manifest.labels if label not in set(each.results["label"])]
-            lacking = f", with no result of {_listed(absent)}" if absent else ""
+            lacking = f", with no result of {_listed(list(each.unreached))}" if each.unreached else ""
             yield f"Unfinished: {each.store.folder.as_posix()}{lacking}. Run the spec again to complete it."
+
+
+def absent_datasets(experiments: list[Experiment]) -> Iterator[str]:
+    """A run that was stopped leaves no folder for the datasets that it did not reach."""
+    specs = [each.manifest.spec for each in experiments]
+    present = {(spec.name, spec.key) for spec in specs}
+    if absent := [key for spec in specs for key in spec.keys if (spec.name, key) not in present]:
+        yield f"No results here on {_listed(absent)}, which the spec also lists."
 
 
 def _leaked_pairs(group: Group) -> Iterator[str]:

@@ -9,8 +9,8 @@ import pandas as pd
 from recexp.core.errors import InputError, suggest
 from recexp.evaluation.paired import holm, paired_difference
 from recexp.evaluation.task import Metric, Task
-from recexp.report.audit import audit, unfinished
-from recexp.report.experiments import Experiment, Group, groups_of
+from recexp.report.audit import absent_datasets, audit, unfinished
+from recexp.report.experiments import Experiment, Group, groups_of, with_labels
 from recexp.report.predictions import NoPredictionsError, StoredAnswers
 from recexp.report.rows import Row, mean_and_deviation, rows_of
 
@@ -21,15 +21,22 @@ _FIGURES = ("gain_over_baseline", "seconds", "difference", "ci_low", "ci_high", 
 class Question:
     """What the user asked `compare` for. With no metric, it is the one that validation selected by."""
 
-    metric: str | None = None
+    metric: str | None = None  # or several, with commas between them
     every_configuration: bool = False
     against: str | None = None
     cutoff: int | None = None
     relevant: float | None = None
     paired: bool = True
+    main: bool | None = None  # the main table, or the detailed ones
+    by: str | None = None
+    only: tuple[str, ...] = ()
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys((self.metric or "").lower().replace(",", " ").split()))
 
 
-@dataclass
+@dataclass(eq=False)
 class Comparison:
     group: Group
     metric: Metric
@@ -39,6 +46,7 @@ class Comparison:
     reference: Row | None = None
     baseline: Row | None = None
     lacks_predictions: bool = False
+    is_against_the_best: bool = True
 
     @property
     def task(self) -> Task:
@@ -83,27 +91,37 @@ class Comparison:
 def compare_experiments(experiments: list[Experiment], question: Question) -> list[Comparison]:
     if question.cutoff is not None and question.cutoff < 1:
         raise InputError("the cut-off must be at least 1.")
+    if question.by and (question.against or question.main is not None):
+        raise InputError("--by lays out a sweep, with no paired tests. Leave out --against, --main and --detailed.")
+    if question.only:
+        experiments = with_labels(experiments, question.only)
     if not (groups := groups_of(experiments)):
         raise InputError("no trial has finished yet. Run the spec again.")
     known = [metric.name for group in groups for metric in group.task.metrics]
-    if question.metric and question.metric.lower() not in known:
-        raise InputError(f"unknown metric {question.metric!r} for these results. {suggest(question.metric, known)}")
-    comparisons = [_compare(group, question) for group in groups]
+    for name in question.metrics:
+        if name not in known:
+            raise InputError(f"unknown metric {name!r} for these results. {suggest(name, known)}")
+    comparisons = [_compare(group, name, question) for group in groups for name in _metrics_of(group, question)]
     shown = {experiment for group in groups for experiment in group.experiments}
     comparisons[0].findings += unfinished([experiment for experiment in experiments if experiment not in shown])
+    comparisons[0].findings += absent_datasets(experiments)
     if question.against and not any(each.reference or not each.metric.is_by_user for each in comparisons):
-        names = [_full_name(row) for comparison in comparisons for row in comparison.scored]
+        names = [row.full_name for comparison in comparisons for row in comparison.scored]
         raise InputError(f"--against: no single row is {question.against!r}. {suggest(question.against, names)}")
     return comparisons
 
 
-def _compare(group: Group, question: Question) -> Comparison:
+def _metrics_of(group: Group, question: Question) -> list[str]:
+    """Those asked for that its task has."""
+    selected_by = {experiment.manifest.spec.select_by for experiment in group.experiments}
+    default = selected_by.pop() if len(selected_by) == 1 else group.task.selecting[0]
+    return [name for name in question.metrics if name in [each.name for each in group.task.metrics]] or [default]
+
+
+def _compare(group: Group, name: str, question: Question) -> Comparison:
     asked = {"cutoff": question.cutoff, "relevant": question.relevant}
     task = replace(group.task, **{key: value for key, value in asked.items() if value is not None})  # type: ignore[arg-type]
-    selected_by = {experiment.manifest.spec.select_by for experiment in group.experiments}
-    default = selected_by.pop() if len(selected_by) == 1 else task.selecting[0]
-    name = (question.metric or default).lower()
-    metric = task.metric(name if name in [each.name for each in task.metrics] else default)
+    metric = task.metric(name)
     comparison = Comparison(group, metric, rows_of(group, every_configuration=False), StoredAnswers(group, task))
     _measure(comparison)
     comparison.findings = audit(group, comparison.rows, metric)
@@ -116,7 +134,7 @@ def _compare(group: Group, question: Question) -> Comparison:
         return (0, metric.sign * row.figures[metric.name]) if row.competes and row.status == "ok" else (1, 0)
 
     comparison.rows.sort(key=place)
-    if question.paired and metric.is_by_user:
+    if question.paired and not question.by and metric.is_by_user:
         _test_differences(comparison, question.against)
     return comparison
 
@@ -135,15 +153,12 @@ def _measure(comparison: Comparison) -> None:
             row.figures["gain_over_baseline"] = metric.sign * (base - row.figures[metric.name]) / base + 0.0
 
 
-def _full_name(row: Row) -> str:
-    return row.label if row.competes else f"{row.label} {row.setting}"
-
-
 def _test_differences(comparison: Comparison, against: str | None) -> None:
     scored, metric = comparison.scored, comparison.metric
+    comparison.is_against_the_best = not against
     if against:
-        named = [row for row in scored if _full_name(row) == against]
-        named = named or [row for row in scored if _full_name(row).lower() == against.lower()]
+        named = [row for row in scored if row.full_name == against]
+        named = named or [row for row in scored if row.full_name.lower() == against.lower()]
         reference = named[0] if len(named) == 1 else None
     else:
         reference = next((row for row in scored if row.competes), None)

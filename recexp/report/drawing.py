@@ -1,82 +1,112 @@
-"""What all figures share: their look, their legend and how they are saved."""
+"""What all figures share: their size, their look, their legend and how they are saved."""
 
 import io
-import itertools
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from recexp.core.text import for_matplotlib
 
-_DPI = 110
+SCREEN_DPI, PRINT_DPI = 150, 300
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#7F3C8D")
-_MARKERS = "os^Dv"
-_PANEL = (4.6, 3.3)
-_MARGIN = {"left": 0.8, "right": 0.2, "top": 0.5, "bottom": 0.6}
-_LEGEND_LINE = 0.22
-_LEGEND_CHARACTERS_PER_INCH = 13
+_MARKERS = "os^DvPX"
+_POINTS = 8
+# In inches. A panel is as wide as a column of a two-column paper.
+_PANEL = (3.3, 2.2)
+_MARGIN = {"left": 0.62, "right": 0.12, "top": 0.1, "bottom": 0.42}
+_LINE = 0.165
+_CHARACTERS_PER_INCH = 14.5
 MOST_SERIES = 24
 
 
-def styles() -> Iterator[dict[str, Any]]:
-    for colour, marker in zip(itertools.cycle(_COLOURS), itertools.cycle(_MARKERS)):
-        yield {"color": colour, "marker": marker, "markersize": 4}
+class Styles:
+    """One colour and marker for each label, in the order given and then in that of asking."""
+
+    def __init__(self, labels: Iterable[str] = ()) -> None:
+        self._places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
+
+    def of(self, label: str, variant: int = 0) -> dict[str, Any]:
+        """A label's several curves differ in their dashes."""
+        place = self._places.setdefault(label, len(self._places))
+        dots, length = divmod(variant - 1, 3)
+        return {
+            "color": _COLOURS[place % len(_COLOURS)],
+            "marker": _MARKERS[place % len(_MARKERS)],
+            "linestyle": (0, ((4, 1, 9)[length], 1.5, *(1, 1.5) * dots)) if variant else "-",
+            "markersize": 3,
+            "linewidth": 1,
+        }
 
 
-def short(text: str, width: int = 60) -> str:
+def short(text: str, width: int = 44) -> str:
     return for_matplotlib(text if len(text) <= width else text[: width - 1] + "…")
 
 
 class Drawing:
     """Panels side by side with one legend below. The layout is fixed, since solving one doubles the time."""
 
-    def __init__(self, title: str, *axis_labels: tuple[str, str]) -> None:
-        self.width = max(len(axis_labels) * _PANEL[0], 6.4)
-        self.figure = Figure(dpi=_DPI)
+    def __init__(self, *axis_labels: tuple[str, str], title: str = "") -> None:
+        self.width = len(axis_labels) * _PANEL[0]
+        self.figure = Figure()
         self.panels: list[Axes] = list(self.figure.subplots(1, len(axis_labels), squeeze=False)[0])
         self.title, self._legend = title, dict[str, Any]()
         for panel, (x, y) in zip(self.panels, axis_labels, strict=True):
-            panel.set_xlabel(short(x))
-            panel.set_ylabel(short(y))
+            panel.set_xlabel(short(x), fontsize=_POINTS)
+            panel.set_ylabel(short(y), fontsize=_POINTS)
             panel.spines[["top", "right"]].set_visible(False)
+            panel.tick_params(which="both", labelsize=_POINTS - 1)
+            panel.ticklabel_format(useOffset=False)
             panel.locator_params(nbins=6)
-            panel.grid(alpha=0.25)
+            panel.grid(alpha=0.25, linewidth=0.5)
 
     def name(self, artist: Any, label: str) -> None:
-        self._legend.setdefault(short(label), artist)
+        self._legend.setdefault(label.strip(), artist)
 
     def finished(self) -> Figure:
-        longest = max(map(len, self._legend), default=1) + 8
-        columns = max(int(self.width * _LEGEND_CHARACTERS_PER_INCH / longest), 1)
-        legend_height = _LEGEND_LINE * -(-len(self._legend) // columns) + 0.1
-        height = _PANEL[1] + legend_height + 0.4
+        room = int(self.width * _CHARACTERS_PER_INCH)
+        names = [textwrap.fill(short(name, 2 * room), room - 8) for name in self._legend]
+        columns = max(room // (max(map(len, names), default=1) + 6), 1)
+        legend = _LINE * -(-sum(name.count("\n") + 1 for name in names) // columns) + 0.08 * bool(names)
+        title = textwrap.wrap(short(self.title, 150), room)
+        top = _MARGIN["top"] + _LINE * len(title)
+        height = _PANEL[1] + legend + _LINE * len(title)
         self.figure.set_size_inches(self.width, height)
+        sides = _MARGIN["left"] + _MARGIN["right"]
         self.figure.subplots_adjust(
             left=_MARGIN["left"] / self.width,
             right=1 - _MARGIN["right"] / self.width,
-            top=1 - _MARGIN["top"] / height,
-            bottom=(_MARGIN["bottom"] + legend_height) / height,
-            wspace=0.26,
+            top=1 - top / height,
+            bottom=(_MARGIN["bottom"] + legend) / height,
+            wspace=sides / (_PANEL[0] - sides),
         )
-        title = textwrap.fill(short(self.title, 150), int(self.width * 12))
-        self.figure.text(0.5, 1 - 0.1 / height, title, ha="center", va="top")
-        if self._legend:
+        if title:
+            self.figure.text(0.5, 1 - 0.05 / height, "\n".join(title), ha="center", va="top", fontsize=_POINTS)
+        if names:
+            spacing = {"columnspacing": 1, "handletextpad": 0.5, "borderaxespad": 0.1}
             self.figure.legend(
-                self._legend.values(), list(self._legend), loc="lower center", ncols=columns, frameon=False, fontsize=9
+                self._legend.values(),
+                names,
+                loc="lower center",
+                ncols=columns,
+                frameon=False,
+                fontsize=_POINTS,
+                **spacing,
             )
         return self.figure
 
 
-def image_bytes(figure: Figure, form: str = "png") -> bytes:
+def image_bytes(figure: Figure, form: str = "png", dpi: int = SCREEN_DPI) -> bytes:
     stream = io.BytesIO()
-    with warnings.catch_warnings():
+    metadata: dict[str, Any] = {"png": {"Software": "recexp"}, "pdf": {"CreationDate": None}}
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(stream, format=form, metadata={"Software": "recexp"} if form == "png" else None)
+        figure.savefig(stream, format=form, dpi=dpi, metadata=metadata.get(form))
     return stream.getvalue()
 
 

@@ -6,7 +6,7 @@ Rounding alone lowers MAE, so medians never meet means.
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recexp.core.errors import InputError
+from recexp.core.errors import InputError, suggest
 from recexp.core.files import digest
 from recexp.evaluation.task import Task
 from recexp.experiment.manifest import DataFacts, FoldFacts, Manifest
 from recexp.experiment.results_table import read_results
-from recexp.experiment.store import Store
+from recexp.experiment.store import ON_A_DATASET, Store
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Experiment:
     store: Store
     manifest: Manifest
     results: pd.DataFrame
+    unreached: tuple[str, ...] = ()  # the labels of which an unfinished run has no result
 
 
 @dataclass(eq=False)
@@ -70,7 +71,9 @@ class Group:
 
     @property
     def data(self) -> DataFacts:
-        return self.manifest.data
+        """With the title that a spec gave it, if any did."""
+        manifests = [each.manifest for each in self.experiments]
+        return next((each for each in manifests if "title" in each.spec.dataset), self.manifest).data
 
     @property
     def folders(self) -> list[str]:
@@ -103,7 +106,11 @@ class Group:
 def read_experiment(folder: Path) -> Experiment | None:
     store = Store(folder)
     manifest = store.manifest()
-    return Experiment(store, manifest, read_results(store, manifest)) if manifest else None
+    if manifest is None:
+        return None
+    results = read_results(store, manifest)
+    reached = set(results["label"])
+    return Experiment(store, manifest, results, tuple(label for label in manifest.labels if label not in reached))
 
 
 def find_experiments(paths: Iterable[Path]) -> list[Experiment]:
@@ -115,8 +122,31 @@ def find_experiments(paths: Iterable[Path]) -> list[Experiment]:
         experiments = {folder.resolve(): each for folder in folders if (each := read_experiment(folder))}
         if not experiments:
             raise InputError(f"{path}: no results here. Make some with `recexp run SPEC.yaml`.")
-        found |= experiments
+        found |= dict(sorted(experiments.items(), key=lambda pair: _place(pair[1])))
     return list(found.values())
+
+
+def _place(experiment: Experiment) -> tuple[tuple[str, ...], int]:
+    """A spec's datasets keep its order."""
+    folder, spec = experiment.store.folder, experiment.manifest.spec
+    top = folder.parent if folder.name.startswith(ON_A_DATASET) else folder
+    return top.parts, spec.keys.index(spec.key) if spec.key in spec.keys else len(spec.keys)
+
+
+def with_labels(experiments: list[Experiment], wanted: Iterable[str]) -> list[Experiment]:
+    known, labels = [label for each in experiments for label in each.manifest.labels], []
+    for name in wanted:
+        if not (found := [name] if name in known else [label for label in known if label.lower() == name.lower()]):
+            raise InputError(f"--only: no label is {name!r}. {suggest(name, known)}")
+        labels += found
+    return [
+        replace(
+            each,
+            results=each.results[each.results["label"].isin(labels)],
+            unreached=tuple(label for label in each.unreached if label in labels),
+        )
+        for each in experiments
+    ]
 
 
 def _folders_under(top: Path) -> Iterator[Path]:
@@ -144,3 +174,13 @@ def groups_of(experiments: Iterable[Experiment]) -> list[Group]:
                 key = (task, estimate, *(fold.digest for fold in folds))
                 groups.setdefault(key, Group(task, folds, estimate)).add(experiment, folds)
     return [group for group in groups.values() if group.experiments]
+
+
+def short_titles(groups: list[Group]) -> list[str]:
+    """Each dataset's title, with no more added than tells equal ones apart."""
+    titles = [group.data.title for group in groups]
+    for detail in (lambda group: group.split_words, lambda group: ", ".join(group.folders)):
+        details = list(map(detail, groups))
+        differ = [len({d for t, d in zip(titles, details, strict=True) if t == title}) > 1 for title in titles]
+        titles = [f"{t} ({d})" if needed else t for t, d, needed in zip(titles, details, differ, strict=True)]
+    return titles

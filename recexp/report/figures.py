@@ -1,126 +1,124 @@
-"""The figures of an experiment and of a comparison."""
+"""The figures of sweeps, of a comparison and of learning. None has a title unless it is given one."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from recexp.core.text import as_typed, is_number
 from recexp.report.comparison import Comparison
-from recexp.report.drawing import MOST_SERIES, Drawing, short, styles
+from recexp.report.drawing import MOST_SERIES, Drawing, Styles, short
 from recexp.report.experiments import Experiment, groups_of
-from recexp.report.predictions import StoredAnswers
-from recexp.report.rows import rows_of, varied_among
+from recexp.report.rows import rows_of
+from recexp.report.sweeps import Point, Series, Sweeps, in_order, names_of
 
 _MOST_CURVES = 8
 _LOG_RATIO = 50
-_MOST_CELLS_WITH_TEXT = 150
+_MOST_CELLS_WITH_TEXT = (12, 6)
+_FILLED_ENOUGH = 0.7
+_SECONDS = "seconds per fit and prediction"
 
 
-class _Sweeps:
-    """An experiment's finished trials, with each swept parameter's value at hand."""
+class Measure(NamedTuple):
+    """What a panel shows of each point: a mean and a deviation."""
 
-    def __init__(self, experiment: Experiment, like: Comparison | None) -> None:
-        """In the metric of `like`, or else the one that validation selected by."""
-        self.metric = like.metric if like else experiment.manifest.select_by
-        self.title = experiment.manifest.data.title
-        self.searched = {entry["label"] for entry in experiment.manifest.spec.algorithms if "trials" in entry}
-        fractions = ["train_fraction"] if experiment.results["train_fraction"].nunique() > 1 else []
-        by_label = experiment.results.groupby("label", sort=False)["params"]
-        self.varied = {label: varied_among(params.unique()) + fractions for label, params in by_label}
-        self.trials, self._scores = [], {}
-        for group in groups_of([experiment]):
-            stored = StoredAnswers(group, like.task if like else group.task)
-            for trial in group.trials[group.trials["status"] == "ok"].itertuples():
-                self.trials.append((trial, json.loads(trial.params) | {"train_fraction": trial.train_fraction}))
-                self._scores[trial.trial] = partial(stored.score, self.metric, trial)
-
-    def series(self, *keys: str) -> dict[tuple[str, str], dict[tuple, list[Any]]]:
-        """Trials by label and other settings, and then by the values of `keys`, if the label sweeps them."""
-        found: dict[tuple[str, str], dict[tuple, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for trial, params in self.trials:
-            varied = self.varied[trial.label]
-            if all(key in varied for key in keys):
-                others = [] if trial.label in self.searched else [key for key in varied if key not in keys]
-                setting = " ".join(f"{key}={as_typed(params[key])}" for key in others)
-                found[trial.label, setting][tuple(_position(params[key]) for key in keys)].append(trial)
-        # A setting that has a single value of `keys` belongs to another parameter's sweep.
-        return {name: points for name, points in found.items() if len(points) > 1}
-
-    def error(self, trials: list[Any]) -> float:
-        return float(np.mean([self._scores[trial.trial]() for trial in trials]))
+    title: str
+    of: Callable[[Point], tuple[float, float]]
 
 
-def _position(value: Any) -> Any:
-    if not is_number(value):
-        return short(as_typed(value), 14)
-    return float(value) if abs(value) > 2**53 else value
+TIME = Measure(_SECONDS, Point.seconds)
 
 
-def sweep_figures(experiment: Experiment, like: Comparison | None = None) -> Iterator[tuple[str, Figure]]:
-    """Test error and running time against each swept parameter."""
-    sweeps = _Sweeps(experiment, like)
-    fixed = {label: [t for t, _ in sweeps.trials if t.label == label] for label, v in sweeps.varied.items() if not v}
-    for key in dict.fromkeys(key for varied in sweeps.varied.values() for key in varied if key != "estimate"):
-        if not (series := sweeps.series(key)):
-            continue
-        cut = f" (the first {MOST_SERIES} of {len(series)} curves)" if len(series) > MOST_SERIES else ""
-        drawing = Drawing(
-            sweeps.title + cut, (key, f"test {sweeps.metric.title}"), (key, "seconds per fit and prediction")
-        )
-        values = [value for points in series.values() for (value,) in points]
-        is_numeric, looks = all(map(is_number, values)), styles()
-        for (label, setting), points in list(series.items())[:MOST_SERIES]:
-            xs = sorted(points) if is_numeric else list(points)
-            look: dict[str, Any] = next(looks) | (
-                {"linestyle": ""} if label in sweeps.searched or not is_numeric else {}
-            )
-            seconds = [np.mean([trial.seconds for trial in points[x]]) for x in xs]
-            for panel, ys in zip(drawing.panels, ([sweeps.error(points[x]) for x in xs], seconds), strict=True):
-                [line] = panel.plot([x if is_numeric else str(x) for (x,) in xs], ys, **look)
-                drawing.name(line, f"{label} {setting}")
-        for label, trials in list(fixed.items())[:_MOST_CURVES]:
-            if trials:
-                drawing.name(
-                    drawing.panels[0].axhline(sweeps.error(trials), color=next(looks)["color"], linestyle="--"), label
-                )
-        drawing.panels[1].set_ylim(bottom=0)
-        if is_numeric and 0 < _LOG_RATIO * min(values) < max(values):
-            for panel in drawing.panels:
-                panel.set_xscale("log")
-        yield key, drawing.finished()
+def score_in(sweeps: Sweeps) -> Measure:
+    return Measure(f"test {sweeps.metric.title}", lambda point: point.score(sweeps.metric))
 
 
-def heat_maps(experiment: Experiment, like: Comparison) -> Iterator[Figure]:
-    sweeps = _Sweeps(experiment, like)
-    grids = [(name, points) for name, points in sweeps.series("N", "K").items() if name[0] not in sweeps.searched]
-    for (label, setting), points in grids[:_MOST_CURVES]:
-        errors = pd.Series({cell: sweeps.error(trials) for cell, trials in points.items()}).unstack()
-        drawing = Drawing(f"{sweeps.title}: test {sweeps.metric.title} of {label} {setting}", ("K", "N"))
-        [panel] = drawing.panels
-        image = panel.imshow(errors, cmap="viridis_r", aspect="auto", origin="lower")
-        panel.grid(False)
-        panel.set_xticks(range(errors.shape[1]), errors.columns)
-        panel.set_yticks(range(errors.shape[0]), errors.index)
-        if errors.size <= _MOST_CELLS_WITH_TEXT:
-            for (y, x), error in np.ndenumerate(errors.to_numpy()):
-                colour = "white" if error > np.mean(image.get_clim()) else "black"
-                text = "" if np.isnan(error) else f"{error:.4f}"
-                panel.text(x, y, text, ha="center", va="center", color=colour, fontsize=min(9, 75 / errors.shape[1]))
+def styles_for(experiments: Iterable[Experiment]) -> Styles:
+    return Styles(label for each in experiments for label in each.manifest.labels)
+
+
+def sweep_figure(sweeps: Sweeps, key: str, measures: list[Measure], styles: Styles, title: str = "") -> Figure:
+    """A panel per measure against a swept parameter, with a band of one deviation."""
+    series = sweeps.series(key)
+    values = in_order(value for points in series.values() for (value,) in points)
+    is_numeric = all(map(is_number, values))
+    drawing, variants = Drawing(*((key, each.title) for each in measures), title=title), Counter[str]()
+    for each, name in list(names_of(series).items())[:MOST_SERIES]:
+        look = styles.of(each.label, variants[each.label])
+        variants[each.label] += 1
+        points = _finished(series[each], values)
+        xs = [float(value) if is_numeric else values.index(value) for value in points]
+        is_curve = is_numeric and each.label not in sweeps.searched
+        for panel, measure in zip(drawing.panels, measures, strict=True):
+            if points:
+                drawing.name(_plot(panel, xs, [measure.of(point) for point in points.values()], look, is_curve), name)
+    if (more := len(series) - MOST_SERIES) > 0:
+        drawing.name(drawing.panels[0].plot([], [], " ")[0], f"{more} more not shown")
+    for panel, measure in zip(drawing.panels, measures, strict=True):
+        if measure is TIME:
+            panel.set_ylim(bottom=0)
         else:
-            drawing.figure.colorbar(image)
-        yield drawing.finished()
+            for label, point in list(sweeps.unswept().items())[:_MOST_CURVES]:
+                drawing.name(panel.axhline(measure.of(point)[0], **styles.of(label, variant=2)), label)
+        if not is_numeric:
+            turn = 20 * (sum(len(str(value)) for value in values) > 40)
+            panel.set_xticks(range(len(values)), [short(str(value), 14) for value in values], rotation=turn)
+        elif 0 < _LOG_RATIO * min(values) < max(values):
+            panel.set_xscale("log")
+    return drawing.finished()
 
 
-def learning_curves(experiment: Experiment) -> Figure | None:
+def _finished(points: dict[tuple, Point], values: list[Any]) -> dict[Any, Point]:
+    return {value: points[value,] for value in values if (value,) in points and points[value,].status == "ok"}
+
+
+def _plot(panel: Axes, xs: list[Any], ys: list[tuple[float, float]], look: dict[str, Any], is_curve: bool) -> Any:
+    mean, deviation = np.array(ys).T
+    if is_curve and np.isfinite(deviation).any():
+        panel.fill_between(xs, mean - deviation, mean + deviation, color=look["color"], alpha=0.15, linewidth=0)
+    elif np.isfinite(deviation).any():
+        panel.vlines(xs, mean - deviation, mean + deviation, color=look["color"], alpha=0.5, linewidth=0.8)
+    return panel.plot(xs, mean, **(look if is_curve else look | {"linestyle": "", "markersize": 4.5}))[0]
+
+
+def heat_maps(sweeps: Sweeps) -> Iterator[tuple[Series, Figure]]:
+    """Over N and K, where a label has most of their grid."""
+    grids = [(each, points) for each, points in sweeps.series("N", "K").items() if each.label not in sweeps.searched]
+    for each, points in grids[:_MOST_CURVES]:
+        scores = {cell: point.score(sweeps.metric)[0] for cell, point in points.items() if point.status == "ok"}
+        grid = pd.Series(scores).unstack() if scores else pd.DataFrame()
+        has_a_cross_only = len(scores) < sum(grid.shape)
+        if has_a_cross_only or min(grid.shape) < 2 or len(scores) < _FILLED_ENOUGH * grid.size:
+            continue
+        drawing = Drawing(("K", "N"))
+        [panel] = drawing.panels
+        image = panel.imshow(sweeps.metric.sign * grid, cmap="viridis_r", aspect="auto", origin="lower")
+        panel.grid(False)
+        for axis, values in ((panel.xaxis, grid.columns), (panel.yaxis, grid.index)):
+            step = -(-len(values) // 12)
+            axis.set_ticks(range(0, len(values), step), values[::step])
+        if np.all(np.array(grid.shape) <= _MOST_CELLS_WITH_TEXT):
+            for (y, x), score in np.ndenumerate(grid.to_numpy()):
+                colour = "white" if sweeps.metric.sign * score > np.mean(image.get_clim()) else "black"
+                panel.text(
+                    x, y, "" if np.isnan(score) else f"{score:.4f}", ha="center", va="center", color=colour, fontsize=7
+                )
+            yield each, drawing.finished()
+            continue
+        figure = drawing.finished()
+        bar = figure.colorbar(image, format=lambda loss, _: f"{abs(loss):.4g}", fraction=0.22, aspect=15)
+        bar.ax.tick_params(labelsize=7)
+        yield each, figure
+
+
+def learning_curves(experiment: Experiment, styles: Styles, title: str = "") -> Figure | None:
     """The first fold of each label's chosen configuration, or of every one where nothing chooses."""
-    groups = groups_of([experiment])
-    group = max(groups, key=lambda each: each.train_fraction)
+    group = max(groups_of([experiment]), key=lambda each: each.train_fraction)
     rows = [row for row in rows_of(group, every_configuration=False) if row.trials[0].epochs > 0]
     rows = rows[:: -(-len(rows) // _MOST_CURVES) or 1]
     records = {row: outcome.record for row in rows if (outcome := experiment.store.load(row.trials[0].trial))}
@@ -129,25 +127,32 @@ def learning_curves(experiment: Experiment) -> Figure | None:
     axes = [("epoch", "training RMSE" if experiment.manifest.task.needs_ratings else "training loss")]
     if any(record.validation_curve for record in records.values()):
         axes.append(("epoch", f"validation {experiment.manifest.select_by.title}"))
-    drawing = Drawing(f"{experiment.manifest.data.title}: learning curves, first fold", *axes)
-    for (row, record), look in zip(records.items(), styles(), strict=False):
+    drawing, variants = Drawing(*axes, title=title), Counter[str]()
+    for row, record in records.items():
         setting = " ".join(f"{k}={as_typed(v)}" for k, v in row.settings_by_fold().get(row.trials[0].fold, {}).items())
+        look = styles.of(row.label, variants[row.label])
+        variants[row.label] += 1
         for panel, curve in zip(drawing.panels, (record.training_curve, record.validation_curve), strict=False):
-            [line] = panel.plot(
-                range(1, len(curve) + 1), curve, markevery=[len(record.training_curve) - 1] if curve else None, **look
-            )
+            chosen_epoch = [len(record.training_curve) - 1] if curve else None
+            [line] = panel.plot(range(1, len(curve) + 1), curve, markevery=chosen_epoch, **look)
             drawing.name(line, f"{row.label} {setting}")
     return drawing.finished()
 
 
-def error_against_time(comparison: Comparison) -> Figure:
-    drawing = Drawing(comparison.group.title, ("seconds per fit and prediction", comparison.metric.title))
-    by_name = defaultdict(list)
+def score_against_time(comparison: Comparison, styles: Styles) -> Figure | None:
+    metric, by_label = comparison.metric, defaultdict(list)
     for row in comparison.scored:
-        by_name[row.label].append((row.figures["seconds"], row.figures[comparison.metric.name]))
-    for (name, points), look in zip(list(by_name.items())[:MOST_SERIES], styles(), strict=False):
-        look["markersize"] = 7
-        [line] = drawing.panels[0].plot(*zip(*points, strict=True), linestyle="", **look)
-        drawing.name(line, name)
-    drawing.panels[0].set_xscale("log")
+        if row.figures["seconds"] > 0:  # another tool's time is unknown
+            by_label[row.label].append(row.figures)
+    if not by_label:
+        return None
+    drawing = Drawing((_SECONDS, f"test {metric.title}"))
+    [panel] = drawing.panels
+    for label, rows in list(by_label.items())[:MOST_SERIES]:
+        scores = [(each[metric.name], each[f"{metric.name}_std"]) for each in rows]
+        drawing.name(_plot(panel, [each["seconds"] for each in rows], scores, styles.of(label), is_curve=False), label)
+    low, high = panel.dataLim.intervalx
+    if high > 10 * low:
+        panel.set_xscale("log")
+        panel.xaxis.set_minor_formatter(NullFormatter())
     return drawing.finished()

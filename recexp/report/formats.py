@@ -1,27 +1,27 @@
-"""A table for a terminal, in Markdown and in LaTeX."""
+"""A table for a terminal, and in Markdown."""
+
+from collections.abc import Iterable
 
 from rich import box
+from rich.cells import cell_len, chop_cells
 from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from recexp.core.text import for_latex, for_markdown, visible
-from recexp.report.tables import Table
+from recexp.core.text import for_markdown, visible
+from recexp.report.table import MARK, Span, Table
 
-_LATEX_LINE = 16  # characters; longer labels wrap
+_STYLES = {"best": "bold green", "second": "underline", None: ""}
+_MARKDOWN = {"best": "**{}**", "second": "<ins>{}</ins>", None: "{}"}
+_GAP = 2
+_WIDEST_NAME = 22  # of a label or a heading that still counts as one line
 
 
-def for_terminal(table: Table) -> RenderableType:
-    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for position, name in enumerate(table.header):
-        if position < table.text_columns:
-            grid.add_column(Text(name), overflow="fold")
-        else:  # numbers keep their width, and labels wrap
-            width = max(len(name), *(len(line[position]) for line in table.lines))
-            grid.add_column(Text(name), justify="right", width=width, no_wrap=True)
-    for position, line in enumerate(table.lines):
-        grid.add_row(*(Text(visible(cell)) for cell in line), style="bold green" if position == table.best else None)
-    parts: list[RenderableType] = [Text(visible(table.title), "bold"), grid]
+def for_terminal(table: Table, width: int) -> RenderableType:
+    labels = sum(min(_widest(table, column), _WIDEST_NAME) + _GAP for column in range(table.text_columns))
+    # Only tables over datasets or algorithms can have any number of columns.
+    bands = table.bands(lambda span: _width(table, span) + _GAP, width - labels) if table.headings else [table.spans]
+    parts: list[RenderableType] = [Text(visible(table.title), "bold"), *(_grid(table, band) for band in bands)]
     if table.notes or table.sources:
         parts.append(Text(visible(" ".join([*table.notes, table.sources]).strip()), "dim"))
     if table.findings:
@@ -34,48 +34,59 @@ def for_terminal(table: Table) -> RenderableType:
     return Group(*parts, "")
 
 
+def _widest(table: Table, column: int) -> int:
+    has_marks = bool(table.marked) and column >= table.text_columns
+    return max(cell_len(visible(line[column])) for line in (table.header, *table.lines)) + has_marks
+
+
+def _width(table: Table, span: Span) -> int:
+    cells = sum(_widest(table, column) + _GAP for column in span.columns) - _GAP
+    return max(cells, min(cell_len(span.title), _WIDEST_NAME))
+
+
+def _grid(table: Table, band: list[Span]) -> RichTable:
+    def cell(line: int | None, column: int) -> Text:
+        text = visible(table.header[column] if line is None else table.lines[line][column])
+        shown = Text.assemble((text, _STYLES[None if line is None else table.emphasis.get((line, column))]))
+        if table.marked and column >= table.text_columns:
+            shown.append(MARK if (line, column) in table.marked else " ")
+        return shown
+
+    def side_by_side(line: int | None, span: Span) -> Text:
+        cells = [cell(line, column) for column in span.columns]
+        for each, column in zip(cells, span.columns, strict=True):
+            each.align("right", _widest(table, column))
+        joined = Text(" " * _GAP).join(cells)
+        joined.align("right", _width(table, span))
+        return joined
+
+    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column in range(table.text_columns):
+        grid.add_column(cell(None, column), overflow="fold")
+    for span in band:  # numbers keep their width, and labels wrap
+        heading = _lines(span.title, _width(table, span))
+        grid.add_column(Text("\n").join([*heading, side_by_side(None, span)]), width=_width(table, span), no_wrap=True)
+    for line in range(len(table.lines)):
+        grid.add_row(*(cell(line, k) for k in range(table.text_columns)), *(side_by_side(line, span) for span in band))
+    return grid
+
+
+def _lines(title: str, width: int) -> Iterable[Text]:
+    return (Text(" " * (width - cell_len(line)) + line) for line in chop_cells(visible(title), width) if line)
+
+
 def as_markdown(table: Table) -> str:
-    rule = ["---" if position < table.text_columns else "---:" for position in range(len(table.header))]
-    rows = [[for_markdown(cell) for cell in line] for line in (table.header, *table.lines)]
-    if table.best is not None:
-        rows[table.best + 1] = [cell and f"**{cell}**" for cell in rows[table.best + 1]]
-    grid = "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
+    def cell(line: int, column: int) -> str:
+        text = for_markdown(table.lines[line][column])
+        mark = for_markdown(MARK) * ((line, column) in table.marked)
+        return text and _MARKDOWN[table.emphasis.get((line, column))].format(text) + mark
+
+    columns = range(len(table.header))
+    headings = [""] * (len(columns) - len(table.headings)) + table.headings
+    header = [for_markdown(" ".join(words).strip()) for words in zip(headings, table.header, strict=True)]
+    rule = ["---" if column < table.text_columns else "---:" for column in columns]
+    rows = [[cell(line, column) for column in columns] for line in range(len(table.lines))]
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     audit = "\n".join(f"- Audit: {for_markdown(finding)}" for finding in table.findings)
     notes = for_markdown(" ".join([*table.notes, table.sources]).strip())
     return "\n\n".join(filter(None, (f"### {for_markdown(table.title)}", grid, notes, audit))) + "\n"
-
-
-def as_latex(table: Table) -> str:
-    """A booktabs table. The folders and the audit go into comments, for the author's eyes."""
-
-    def latex_row(cells: list[str], is_best: bool = False) -> str:
-        escaped = [
-            for_latex(cell if k < table.text_columns else cell.replace("-", "−").replace("test−", "test-"))
-            for k, cell in enumerate(cells)
-        ]
-        for k, cell in enumerate(cells):
-            if is_best and cell:
-                escaped[k] = rf"\textbf{{{escaped[k]}}}"
-            if k < table.text_columns and len(cell) > _LATEX_LINE:
-                escaped[k] = rf"\parbox[t]{{0.19\linewidth}}{{\raggedright {escaped[k]}\strut}}"
-        return " & ".join(escaped) + r" \\"
-
-    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            *([f"% {visible(table.sources)}"] if table.sources else []),
-            *(f"% Audit: {visible(finding)}" for finding in table.findings),
-            r"\begin{table}[htbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{for_latex(' '.join([table.title + '.', *table.notes]))}}}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\toprule",
-            latex_row(table.header),
-            r"\midrule",
-            *(latex_row(line, position == table.best) for position, line in enumerate(table.lines)),
-            r"\bottomrule",
-            r"\end{tabular}",
-            "\\end{table}\n",
-        ]
-    )

@@ -1,67 +1,129 @@
-"""A methods paragraph, written from what was run."""
+"""A methods section, written from what was run: prose, and a table of the parameters."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from recexp.core.text import as_typed
+from recexp.core.text import as_typed, in_a_sentence
+from recexp.data.splits import SplitSpec
+from recexp.experiment.manifest import Manifest
 from recexp.report.comparison import Comparison
-from recexp.report.experiments import Experiment
+from recexp.report.experiments import Group
+from recexp.report.table import Table
+from recexp.report.tables import reading_notes
 
 
-def methods_paragraph(comparison: Comparison) -> str:
-    group, data = comparison.group, comparison.group.data
-    sentences = [
-        f"We used {data.title}: {data.ratings:,} ratings by {data.users:,} users of {data.items:,} items.",
-        f"In preparing it: {'; '.join(data.notes)}." if data.notes else "",
-        f"The split was {group.split_words}, giving {group.n_test:,} test ratings.",
-        "Test pairs with an unseen user or item were predicted by a damped bias baseline."
-        if group.manifest.split.cold == "keep" and group.task.needs_ratings
-        else "",
-        *comparison.task.notes(group.folds[0].scale),
+def methods_paragraphs(comparisons: list[Comparison]) -> list[str]:
+    """Of one group, in each of its metrics."""
+    group = comparisons[0].group
+    return [" ".join(sentences) for sentences in (_data(group), _protocol(group), _analysis(comparisons))]
+
+
+def _data(group: Group) -> Iterator[str]:
+    data, split, options = group.data, group.manifest.split, group.manifest.spec.dataset
+    rows = "ratings" if group.task.needs_ratings else "interactions"
+    yield f"We used {data.title}, with {data.ratings:,} {rows} of {data.items:,} items by {data.users:,} users."
+    floors = [
+        f"{side}s with at least {n} {rows}" for side in ("user", "item") if (n := options.get(f"min_{side}_ratings"))
     ]
+    if floors:
+        yield f"These counts are after keeping only {' and '.join(floors)}."
+    yield _split_sentence(split, rows)
+    if group.train_fraction < 1:
+        yield f"Models were trained on a random {group.train_fraction * 100:g}% of the training {rows}."
+    if split.cold == "drop":
+        yield "Test pairs with an unseen user or item were left out."
+    elif group.task.needs_ratings:
+        yield "Test pairs with an unseen user or item were kept, and predicted by a damped bias baseline."
+    yield f"In all, {group.n_test:,} {rows} were tested."
+
+
+def _split_sentence(split: SplitSpec, rows: str) -> str:
+    share = f"{split.test * 100:g}%"
+    match split.method:
+        case "kfold":
+            blocks = "at random" if split.shuffle else "in the order of the file"
+            return f"We divided the {rows} into {split.folds} folds {blocks}, and tested on each fold in turn."
+        case "holdout":
+            return f"We held out a random {share} of the {rows} for testing."
+        case "temporal" if split.test_from is not None:
+            end = f" until {split.test_until}" if split.test_until else " on"
+            return f"We tested on the {rows} from {split.test_from}{end}, and trained on all earlier ones."
+        case "temporal":
+            return f"We tested on the latest {share} of the {rows}, and trained on all earlier ones."
+        case "leave_out":
+            which = "the latest" if split.pick == "last" else "a random"
+            return f"We held out {which} {share if split.is_by_share else split.n} of each user's {rows} for testing."
+    return "We kept the dataset's own division into training and test sets."
+
+
+def _protocol(group: Group) -> Iterator[str]:
+    trials = group.trials
+    yield f"We evaluated {in_a_sentence(trials['label'])}; the table lists their parameters."
+    if len(theirs := trials["label"][trials["algorithm"] == "External"]):
+        yield f"For {in_a_sentence(theirs)}, we exported the same split and scored the output of another toolkit."
+    protocols: dict[str, list[str]] = {}
     for experiment in group.experiments:
-        opening = f"In {experiment.manifest.name}: " if len(group.experiments) > 1 else ""
-        sentences.append(opening + _protocol(experiment))
-    if comparison.reference:
-        sentences.append(
-            f"Differences in {comparison.metric.title} from {comparison.reference.label} are paired by user; "
-            "their 95% intervals and p-values come from a leave-one-user-out jackknife, and the p-values carry "
-            "Holm's correction."
+        protocols.setdefault(" ".join(_selection(experiment.manifest)), []).extend(experiment.results["label"])
+    for sentences, labels in protocols.items():
+        yield sentences if len(protocols) == 1 else f"The following holds for {in_a_sentence(labels)}. {sentences}"
+
+
+def _selection(manifest: Manifest) -> Iterator[str]:
+    spec, split = manifest.spec, manifest.split
+    if split.validation:
+        yield (
+            f"{'Within each fold, we' if split.n_folds > 1 else 'We'} set aside {split.validation * 100:g}% of the "
+            f"training data for validation, chose parameters and the number of epochs by {manifest.select_by.title} on "
+            "it, and then refitted each model on all training data. The test data played no part in any choice."
+        )
+    else:
+        yield "We used no validation set: nothing was tuned, and each model was scored after its last epoch."
+    if manifest.task.needs_ratings:
+        yield f"Predictions were {'' if spec.clip else 'not '}clipped to the rating scale."
+    if len(spec.seed) > 1:
+        yield f"Each fit was repeated with {len(spec.seed)} random seeds."
+
+
+def _analysis(comparisons: list[Comparison]) -> Iterator[str]:
+    group, metrics = comparisons[0].group, in_a_sentence(each.metric.title for each in comparisons)
+    yield f"We report {metrics} on the test data{', averaged over the folds' * (len(group.folds) > 1)}."
+    yield from dict.fromkeys(note for each in comparisons for note in reading_notes(each))
+    if references := [each.reference.label for each in comparisons if each.reference]:
+        yield (
+            f"Differences from {in_a_sentence(references)} were paired by user. Their 95% confidence intervals and "
+            "p-values come from a leave-one-user-out jackknife, and the p-values carry Holm's correction."
         )
     hardware, versions = group.manifest.hardware, group.manifest.versions
-    sentences.append(
-        f"Experiments ran with recexp {versions['recexp']} on Python {versions['python']} ({hardware['cpu']}, "
-        f"{hardware['jobs']} job(s)); times cover one fit and its predictions, without compilation."
+    yield (
+        f"The experiments ran in recexp {versions['recexp']} with Python {versions['python']}, on {hardware['jobs']} "
+        f"core{'s' * (hardware['jobs'] != 1)} ({hardware['cpu']})."
     )
-    return " ".join(filter(None, sentences))
+    yield "Times cover one fit and its predictions, without compilation."
 
 
-def _protocol(experiment: Experiment) -> str:
-    spec, validation = experiment.manifest.spec, experiment.manifest.split.validation
-    selection = (
-        f"Within each fold, {validation * 100:g}% of the training rows chose parameters and epochs by "
-        f"{experiment.manifest.select_by.title}, then the model was refitted on all training rows; test ratings "
-        "chose nothing."
-        if validation
-        else "There was no validation: nothing was chosen, and the last epoch counts."
-    )
-    clipping = f" Predictions were {'' if spec.clip else 'not '}clipped to the scale." * (spec.task == "rating")
-    entries, seeds = "; ".join(map(_entry, spec.algorithms)), ", ".join(map(str, spec.seed))
-    return f"We ran {entries}. {selection}{clipping} Model seeds: {seeds}."
+def parameter_table(comparison: Comparison) -> Table:
+    group, lines = comparison.group, []
+    chosen = {row.tried[0].label: row.setting for row in comparison.scored if row.was_chosen}
+    for experiment in group.experiments:
+        for entry in experiment.manifest.spec.algorithms:
+            if entry["label"] in set(group.trials["label"]) and (line := _entry_line(entry, chosen)) not in lines:
+                lines.append(line)
+    header = ["Algorithm", "Fixed", "Tried", "Chosen"]
+    return Table("Parameters", header, lines, text_columns=len(header))
 
 
-def _entry(entry: dict[str, Any]) -> str:
-    def described(key: str, value: Any) -> str:
+def _entry_line(entry: dict[str, Any], chosen: dict[str, str]) -> list[str]:
+    fixed, tried = list[str](), list[str]()
+    for key, value in entry.items():
+        if key in ("name", "label", "trials") or value is None or (key, value) == ("estimate", "mean"):
+            continue
         if isinstance(value, dict):
-            return f"{key} from {value['low']:g} to {value['high']:g}{' on a log scale' * value['log']}"
-        return f"{key} = {as_typed(value)}"
-
-    skipped = ("name", "label", "trials")
-    words = [
-        described(k, v)
-        for k, v in entry.items()
-        if k not in skipped and v is not None and (k, v) != ("estimate", "mean")
-    ]
+            tried.append(f"{key} from {value['low']:g} to {value['high']:g}{' on a log scale' * value['log']}")
+        elif isinstance(value, list):
+            (fixed if key == "of" else tried).append(f"{key} = {', '.join(map(as_typed, value))}")
+        else:
+            fixed.append(f"{key} = {as_typed(value)}")
     if "trials" in entry:
-        words.append(f"{entry['trials']} trials of Optuna's TPE per fold")
-    name = entry["name"] + (f" as “{entry['label']}”" if entry["label"] != entry["name"] else "")
-    return name + (f" ({', '.join(words)})" if words else "")
+        tried.append(f"{entry['trials']} trials of Optuna's TPE per fold")
+    name = entry["label"] + f" ({entry['name']})" * (entry["label"] != entry["name"])
+    return [name, "; ".join(fixed), "; ".join(tried), chosen.get(entry["label"], "")]

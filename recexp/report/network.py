@@ -31,7 +31,7 @@ def network_figure(network: Network, is_rater: np.ndarray, title: str) -> Figure
         x, y = np.array([place[node] for node in own]).reshape(-1, 2).T
         panel.scatter(x, y, s=6 + 3 * np.sqrt(degree[own]), color=colour, linewidths=0, label=f"{label} ({len(own):,})")
     part = f", the {MOST_NODES:,} best-connected users" if np.count_nonzero(degree) > MOST_NODES else ""
-    panel.set(title=f"Trust network, {short(title)}{part}", aspect="equal")
+    panel.set(title=f"Trust network, {short(title, 60)}{part}", aspect="equal")
     panel.set_axis_off()
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure

@@ -37,6 +37,10 @@ class Row:
         return self.tried[0].algorithm
 
     @property
+    def full_name(self) -> str:
+        return self.label if self.competes else f"{self.label} {self.setting}"
+
+    @property
     def budget(self) -> int:
         """Configurations tried per fold."""
         return max(Counter(fold for fold, _ in {(t.fold, t.params) for t in self.tried}).values())

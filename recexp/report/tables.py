@@ -1,7 +1,4 @@
-"""Comparisons as tables of plain text, which every output format then only escapes and lays out."""
-
-import math
-from dataclasses import dataclass, field
+"""The detailed tables of one comparison: the ranked rows, their paired differences, and slices."""
 
 import numpy as np
 
@@ -10,31 +7,11 @@ from recexp.evaluation.task import Metric
 from recexp.report.comparison import Comparison
 from recexp.report.predictions import HEAVY_FROM, SLICES
 from recexp.report.rows import Row
+from recexp.report.table import Table, form_of
 
 
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    lines: list[list[str]]
-    text_columns: int = 1  # the leading columns; the others hold numbers
-    best: int | None = None
-    notes: list[str] = field(default_factory=list)
-    findings: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
-
-    @property
-    def sources(self) -> str:
-        return f"From {', '.join(self.folders)}." if self.folders else ""
-
-
-def _decimals(comparison: Comparison, metric: Metric) -> int:
-    """Four on the usual scales, and as many significant digits on others."""
-    sizes = [row.figures[metric.name] for row in comparison.scored if row.figures[metric.name] > 0]
-    magnitude = math.floor(math.log10(min(sizes))) if sizes else 0
-    if metric.higher_is_better:  # a share
-        return 4
-    return max(4 - magnitude, 0) if magnitude >= 0 else 3 - magnitude
+def _form(comparison: Comparison, metric: Metric) -> str:
+    return form_of(metric, (row.figures[metric.name] for row in comparison.scored))
 
 
 def _shown(value: float | None, form: str) -> str:
@@ -42,7 +19,7 @@ def _shown(value: float | None, form: str) -> str:
 
 
 def _seconds(seconds: float | None) -> str:
-    if seconds is None:
+    if seconds is None or np.isnan(seconds):
         return ""
     return f"{seconds * 1000:.{int(seconds < 0.01)}f} ms" if seconds < 0.9995 else f"{seconds:.{int(seconds < 100)}f} s"
 
@@ -56,10 +33,10 @@ def _named(row: Row) -> str:
     return f"{row.label} {row.setting}".strip()
 
 
-def main_table(comparison: Comparison) -> Table:
+def ranked_table(comparison: Comparison) -> Table:
     group, metric, ranks = comparison.group, comparison.metric, comparison.ranks
     other = comparison.task.metric(next(name for name in comparison.task.stored if name != metric.name))
-    form, other_form = (f".{_decimals(comparison, each)}f" for each in (metric, other))
+    form, other_form = (_form(comparison, each) for each in (metric, other))
     rows = comparison.rows
     texts = {
         "#" if ranks else "": [str(ranks.get(row, "*" if row.preferred_in_folds else "")) for row in rows],
@@ -78,7 +55,7 @@ def main_table(comparison: Comparison) -> Table:
         list(filled),
         [list(line) for line in zip(*filled.values(), strict=True)],
         text_columns=len(filled.keys() & texts.keys()),
-        best=0 if len(ranks) > 1 else None,
+        emphasis={(0, column): "best" for column in range(len(filled)) if len(ranks) > 1},
         notes=_notes(comparison),
         findings=comparison.findings,
         folders=group.folders,
@@ -86,7 +63,7 @@ def main_table(comparison: Comparison) -> Table:
 
 
 def _notes(comparison: Comparison) -> list[str]:
-    rows, metric, group = comparison.scored, comparison.metric, comparison.group
+    rows, group = comparison.scored, comparison.group
     notes = []
     if any(row.was_chosen for row in rows):
         notes.append(f"Settings are chosen on validation{' within each fold' * (len(group.folds) > 1)}.")
@@ -99,6 +76,15 @@ def _notes(comparison: Comparison) -> list[str]:
         notes.append(f"± is the deviation over {' and '.join(name for name, are in several.items() if are)}.")
     if comparison.baseline:
         notes.append(f"Gain is over {comparison.baseline.label}.")
+    notes += reading_notes(comparison)
+    if comparison.lacks_predictions:
+        notes.append("Paired tests are left out where the per-rating files are missing.")
+    return notes
+
+
+def reading_notes(comparison: Comparison) -> list[str]:
+    """What a reader must know of the metric, in any table."""
+    metric, group, notes = comparison.metric, comparison.group, []
     if group.estimate == "median":
         notes.append("A median lowers MAE by itself: compare it only with medians or rounded predictions.")
     notes += comparison.task.notes(group.folds[0].scale)
@@ -106,23 +92,19 @@ def _notes(comparison: Comparison) -> list[str]:
         notes.append(f"{metric.title} is no mean over users, so it has no paired test.")
     if metric.note:
         notes.append(metric.note.format(relevant=comparison.task.least_relevant(group.folds[0].scale)))
-    if comparison.lacks_predictions:
-        notes.append("Paired tests are left out where the per-rating files are missing.")
     return notes
 
 
 def difference_table(comparison: Comparison) -> Table | None:
     if comparison.reference is None:
         return None
-    form, lines = f"+.{_decimals(comparison, comparison.metric)}f", []
+    form, lines = "+" + _form(comparison, comparison.metric), []
     for row in comparison.rows:
         if "difference" in (figures := row.figures):
             p = figures["p_holm"]
             interval = "" if np.isnan(p) else f"[{figures['ci_low']:{form}}, {figures['ci_high']:{form}}]"
             shown_p = "<0.001" if p < 0.001 else _shown(p, ".3f")
-            lines.append(
-                [row.label if row.competes else _named(row), _shown(figures["difference"], form), interval, shown_p]
-            )
+            lines.append([row.full_name, _shown(figures["difference"], form), interval, shown_p])
     return Table(
         f"{comparison.metric.title} minus that of {comparison.reference.label}",
         ["Algorithm", "Difference", "95% interval", "p (Holm)"],
@@ -133,7 +115,7 @@ def difference_table(comparison: Comparison) -> Table | None:
 
 def slice_tables(comparison: Comparison) -> list[Table]:
     slices, metric = comparison.slices(), comparison.slice_metric
-    form, tables = f".{_decimals(comparison, metric)}f", []
+    form, tables = _form(comparison, metric), []
     errors = {(line.row, line.slice): line.score for line in slices.itertuples()}
     counts = dict(zip(slices["slice"], slices["ratings"], strict=True))
     if not counts:
@@ -143,14 +125,21 @@ def slice_tables(comparison: Comparison) -> list[Table]:
         lines = [[_named(row), *(format(errors[row, name], form) for name in names)] for row in comparison.scored]
         lines.append(["Test ratings", *(f"{counts[name]:,}" for name in names)])
         note = f"Training ratings: cold none, rare under {RARE_BELOW}, heavy {HEAVY_FROM} or more."
-        tables.append(Table(f"{metric.title} by slice of {side}", ["Algorithm", *names], lines, notes=[note]))
+        tables.append(
+            Table(
+                f"{comparison.group.data.title}: {metric.title} by slice of {side}",
+                ["Algorithm", *names],
+                lines,
+                notes=[note],
+            )
+        )
     return tables
 
 
 def tables_of(comparison: Comparison, with_slices: bool = False) -> list[Table]:
     differences = difference_table(comparison)
     return [
-        main_table(comparison),
+        ranked_table(comparison),
         *([differences] if differences else ()),
         *(slice_tables(comparison) if with_slices else ()),
     ]

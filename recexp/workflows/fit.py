@@ -1,7 +1,7 @@
 """Train what validation prefers on all the data."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,7 +13,7 @@ from recexp.evaluation.choice import choose, mean_loss
 from recexp.experiment.plan import Trial, preferred
 from recexp.experiment.record import Record
 from recexp.experiment.runner import Observer, Runner
-from recexp.experiment.spec.load import Spec
+from recexp.experiment.spec.spec import Spec
 from recexp.models.blend import Blend
 from recexp.models.context import Context, alone, one_blas_thread
 from recexp.models.registry import blaming
@@ -49,8 +49,10 @@ class _Recipe:
 
 
 def fit_winner(spec: Spec, label: str | None, out: Path | None, jobs: int | None, observer: Observer) -> Winner:
-    part = spec.only(label) if label else spec
-    wanted = {part.entries[-1].label} if label else {entry.label for entry in spec.entries}
+    part = _what_can_be_fitted(spec.only(label) if label else spec)
+    wanted = {spec.only(label).entries[-1].label} if label else {entry.label for entry in spec.entries}
+    if not wanted & {entry.label for entry in part.entries}:
+        raise InputError("External has another tool's answers only, so it cannot be fitted or be in a fitted blend.")
     configurations = sum(entry.budget for entry in part.entries)
     if configurations > 1 and not spec.split.validation:
         raise InputError(
@@ -70,6 +72,13 @@ def fit_winner(spec: Spec, label: str | None, out: Path | None, jobs: int | None
     [(recipe, score)] = chosen
     with one_blas_thread():
         return Winner(recipe.train(plan.data.whole, alone(jobs_to_use(jobs))), recipe.trial.label, score)
+
+
+def _what_can_be_fitted(spec: Spec) -> Spec:
+    external = {entry.label for entry in spec.entries if entry.is_external}
+    blends = [entry for entry in spec.entries if entry.is_blend]
+    external |= {e.label for e in blends if any(external.intersection(params["of"] or ()) for params in e.grid())}
+    return replace(spec, entries=[entry for entry in spec.entries if entry.label not in external])
 
 
 def _fold_winners(runner: Runner, label: str, estimate: str) -> dict[int, list[Trial]]:

@@ -11,7 +11,8 @@ from recexp.experiment.manifest import Manifest
 from recexp.experiment.plan import Plan
 from recexp.experiment.results_table import write_results, write_summary
 from recexp.experiment.store import MANIFEST, RESULTS, SUMMARY, Store
-from recexp.report.experiments import Experiment
+from recexp.report.experiments import Experiment, groups_of
+from recexp.report.sweeps import Sweeps
 
 
 class Publisher:
@@ -32,10 +33,12 @@ class Publisher:
         from recexp.report import figures
         from recexp.report.drawing import image_bytes, is_our_png
 
-        drawn = {}
-        for key, figure in figures.sweep_figures(experiment):
+        drawn, manifest, styles = {}, experiment.manifest, figures.styles_for([experiment])
+        sweeps, title = Sweeps(groups_of([experiment]), manifest.task, manifest.select_by), manifest.data.title
+        for key in filter(sweeps.series, sweeps.parameters):
+            figure = figures.sweep_figure(sweeps, key, [figures.score_in(sweeps), figures.TIME], styles, title)
             drawn["error_and_time_vs_" + re.sub(r"\W", "_", key) + ".png"] = figure
-        if curves := figures.learning_curves(experiment):
+        if curves := figures.learning_curves(experiment, styles, f"{title}: learning curves, first fold"):
             drawn["learning_curves.png"] = curves
         for path in [self.store.folder / name for name in drawn]:
             if path.exists() and not is_our_png(path):  # ours is left only where the manifest was lost

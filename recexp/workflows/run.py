@@ -1,8 +1,6 @@
 """A spec from start to finish: data, plan, trials, tables and figures. The CLI and the API both call this."""
 
-import itertools
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,18 +11,17 @@ import pandas as pd
 from recexp.core import machine
 from recexp.core.errors import InputError, RunStoppedError
 from recexp.core.machine import usable_cores
-from recexp.data.dataset import Dataset, load_dataset
+from recexp.data.dataset import load_dataset
 from recexp.experiment.describing import manifest_of, write_test_rows
-from recexp.experiment.manifest import Manifest
+from recexp.experiment.external import with_external
 from recexp.experiment.plan import Plan, make_plan
 from recexp.experiment.results_table import results_frame
 from recexp.experiment.runner import Observer, Runner
-from recexp.experiment.spec.load import Spec
+from recexp.experiment.spec.spec import Spec
 from recexp.experiment.store import Store
 from recexp.report.experiments import Experiment, read_experiment
+from recexp.workflows.folders import store_for, stores_in_use
 from recexp.workflows.publishing import Publisher
-
-_SOURCE_KEYS = ("name", "path", "test_path")
 
 
 @dataclass(frozen=True)
@@ -45,36 +42,11 @@ class Finished:
     experiment: Experiment | None
 
 
-def store_for(spec: Spec, out: Path | None, data: Dataset | None = None) -> Store:
-    """The spec's folder, or one inside it where that holds its results on another dataset."""
-    folder = out or Path("results") / spec.name
-    for store in map(Store, _folders(folder, data)):
-        store.check_owner(spec.name, spec.path if spec.is_named_by_file else None)
-        manifest = store.usable_manifest()
-        if not manifest or not data or _is_about(manifest, spec, data):
-            break
-    return store
-
-
-def _folders(folder: Path, data: Dataset | None) -> Iterator[Path]:
-    yield folder
-    assert data
-    name = "on-" + re.sub(r"[^\w.-]+", "-", data.title).strip("-.")[:100]
-    yield folder / name
-    yield from (folder / f"{name}-{number}" for number in itertools.count(2))
-
-
-def _is_about(manifest: Manifest, spec: Spec, data: Dataset) -> bool:
-    """A file that has grown, or is read with other options, is still the same dataset."""
-    is_same_source = all(manifest.spec.dataset.get(key) == getattr(spec.dataset, key) for key in _SOURCE_KEYS)
-    return is_same_source or manifest.data.digest == data.digest
-
-
 def plan_for(spec: Spec, observer: Observer) -> Plan:
     with spec.origin.locating("dataset"):
         data = load_dataset(spec.dataset, spec.folder, may_lack_ratings=not spec.task.needs_ratings)
     ratings = data.ratings
-    observer.note(f"{data.title}: {ratings.summary}")
+    observer.note(f"{spec.dataset.title or data.title}: {ratings.summary}")
     for note in data.notes:
         observer.note(note)
     plan = make_plan(spec, data)
@@ -93,51 +65,65 @@ def jobs_to_use(jobs: int | None) -> int:
 
 
 def run_spec(spec: Spec, out: Path | None, options: Options, observer: Observer) -> Finished:
+    return run_specs([spec], out, options, observer)[0]
+
+
+def run_specs(specs: Sequence[Spec], out: Path | None, options: Options, observer: Observer) -> list[Finished]:
+    """A spec's datasets in turn, once all of them are read and checked."""
     jobs = jobs_to_use(options.jobs)
-    store_for(spec, out)  # a refusal should not wait for the data
-    plan = plan_for(spec, observer)
-    at_once = jobs if options.scheduler else plan.trials_that_fit(machine.free_bytes())
-    if at_once < jobs:
-        observer.note(f"memory allows {at_once} trial(s) at a time")
-    with _locked_store(plan, out, observer) as store:
-        earlier = store.usable_manifest()
-        writes_tables = not (options.is_partial and earlier)
-        publisher = Publisher(plan, store, jobs, earlier) if writes_tables else None
-        observer.started(plan)
-        runner = Runner(plan, store, observer, options.force)
+    stores_in_use(specs[0], out)  # a refusal should not wait for the data
+    plans = [with_external(plan_for(spec, observer), observer.note) for spec in specs]
+    limits = [jobs if options.scheduler else plan.trials_that_fit(machine.free_bytes()) for plan in plans]
+    if min(limits) < jobs:
+        observer.note(f"memory allows {min(limits)} trial(s) at a time")
+    observer.planned(plans)
+    finished: list[Finished] = []
+    for plan, at_once in zip(plans, limits, strict=True):
+        with _locked_store(plan, out, [each.runner.store for each in finished], observer) as store:
+            finished.append(_run_plan(plan, store, at_once, options, observer))
+    return finished
 
-        def publish(is_complete: bool) -> pd.DataFrame:
-            results = results_frame(plan.spec.task, runner.trials, runner.records)
-            if publisher:
-                publisher.write_tables(results, is_complete and not options.is_partial)
-            return results
 
-        try:
-            with runner.working(jobs, at_once, options.scheduler):
+def _run_plan(plan: Plan, store: Store, at_once: int, options: Options, observer: Observer) -> Finished:
+    jobs = jobs_to_use(options.jobs)
+    earlier = store.usable_manifest()
+    writes_tables = not (options.is_partial and earlier)
+    publisher = Publisher(plan, store, jobs, earlier) if writes_tables else None
+    observer.started(plan)
+    runner = Runner(plan, store, observer, options.force)
+
+    def publish(is_complete: bool) -> pd.DataFrame:
+        results = results_frame(plan.spec.task, runner.trials, runner.records)
+        if publisher:
+            publisher.write_tables(results, is_complete and not options.is_partial)
+        return results
+
+    try:
+        with runner.working(jobs, at_once, options.scheduler):
+            publish(is_complete=False)
+            write_test_rows(store, plan, manifest_of(plan, store, jobs))
+            try:
+                runner.run()
+            except BaseException:
                 publish(is_complete=False)
-                write_test_rows(store, plan, manifest_of(plan, store, jobs))
-                try:
-                    runner.run()
-                except BaseException:
-                    publish(is_complete=False)
-                    raise
-                results = publish(is_complete=True)
-                if options.afterwards:
-                    options.afterwards(runner)
-            experiment = read_experiment(store.folder) if publisher else None
-            if publisher and experiment and options.figures:
-                publisher.write_figures(experiment, observer.note)
-        except OSError as error:
-            fix = "Close it if it is open" if isinstance(error, PermissionError) else "Make room, or fix it"
-            raise RunStoppedError(f"cannot write {error.filename}: {error.strerror}. {fix}") from error
+                raise
+            results = publish(is_complete=True)
+            if options.afterwards:
+                options.afterwards(runner)
+        experiment = read_experiment(store.folder) if publisher else None
+        if publisher and experiment and options.figures:
+            publisher.write_figures(experiment, observer.note)
+    except OSError as error:
+        fix = "Close it if it is open" if isinstance(error, PermissionError) else "Make room, or fix it"
+        raise RunStoppedError(f"cannot write {error.filename}: {error.strerror}. {fix}") from error
     return Finished(runner, results, experiment)
 
 
 @contextmanager
-def _locked_store(plan: Plan, out: Path | None, observer: Observer) -> Iterator[Store]:
+def _locked_store(plan: Plan, out: Path | None, taken: list[Store], observer: Observer) -> Iterator[Store]:
     while True:
-        store = store_for(plan.spec, out, plan.data)
+        store = store_for(plan, out, taken)
         with store.locked(partial(observer.note, f"waiting for another run in {store.folder} to finish")):
-            if store_for(plan.spec, out, plan.data) == store:  # or that run has claimed the folder
+            if store_for(plan, out, taken) == store:  # or that run has claimed the folder
                 yield store
                 return

@@ -23,7 +23,7 @@ from recexp.models.neighbours.knn import KNN
 from recexp.models.neighbours.orientation import Orientation
 from recexp.models.neighbours.table import top_neighbours_of
 from recexp.models.rating import Model
-from recexp.report.drawing import Drawing, image_bytes, styles
+from recexp.report.drawing import Drawing, Styles, image_bytes
 
 _RANKS = (1, 2, 5, 10, 15, 20, 30, 50, 100, 200)
 _FRACTIONS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -124,9 +124,10 @@ def run_study(name: str, data: Dataset, table_file: Output, figure_file: Output)
     with one_blas_thread():
         table = pd.DataFrame(STUDIES[name].measure(data))
     swept, *curves = table.columns
-    drawing = Drawing(f"{data.title}: SVD study, {name}", (swept, STUDIES[name].y_label))
-    for curve, look in zip(curves, styles(), strict=False):
-        drawing.name(drawing.panels[0].plot(table[swept], table[curve], **look)[0], curve)
+    drawing = Drawing((swept, STUDIES[name].y_label), title=f"{data.title}: SVD study, {name}")
+    styles = Styles()
+    for curve in curves:
+        drawing.name(drawing.panels[0].plot(table[swept], table[curve], **styles.of(curve))[0], curve)
     table_file.write(csv_text(table).encode())
     figure_file.write(image_bytes(drawing.finished()))
     return table

@@ -19,11 +19,13 @@ _NAMES = {
     "ratedat createdat ratingdate reviewdate reviewtime reviewedon reviewedat ratedon datum",
     "amount": "count counts plays playcount listencount listens clicks views visits purchases quantity frequency "
     "weight playtime playtimeforever hours hoursplayed minutes duration playduration watchtime",
+    "prediction": "prediction predicted predictedrating pred est estimate score",
+    "rank": "rank position place",
     "truster": "truster trustor source from follower retweeter username user",
     "trustee": "trustee trusted target to followee retweeted retweetedusername retweeteduser friend",
     "count": "count n retweets retweetcount weight trust value",
 }
-NUMERIC_ROLES = ("rating", "timestamp", "amount", "count")
+NUMERIC_ROLES = ("rating", "timestamp", "amount", "count", "prediction", "rank")
 SMALLEST_EPOCH = 1e8  # in 1973
 _MOST_UNNAMED_COLUMNS = 4
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -52,6 +54,8 @@ INTERACTIONS = replace(RATINGS, expects_unrated=True)
 PAIRS = Shape("pairs", ("user", "item"), ("timestamp",))
 ONE_USERS_RATINGS = Shape("ratings", ("item", "rating"), ("user",))
 ONE_USERS_ITEMS = Shape("items", ("item",), ("rating", "user"))
+PREDICTIONS = Shape("predictions", ("user", "item", "prediction"))
+LISTS = Shape("lists", ("user", "rank", "item"))
 EDGES = Shape("edges", ("truster", "trustee"), ("count",))
 
 
@@ -107,7 +111,7 @@ class Columns:
             missing = [role for role in missing if role != "rating"]
         if missing:
             self._assign_by_order(missing)
-        if not self.header:
+        if not self.header and self.shape.optional:
             self._assign_optional(was_rating_stated="rating" not in missing)
 
     def describe(self) -> str:

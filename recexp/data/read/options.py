@@ -34,7 +34,7 @@ class AmbiguousError(InputError):
     def __init__(self, problem: str, condition: str, fix: dict[str, Any], otherwise: str = "") -> None:
         keys = " and ".join(f"`{key}: {as_yaml(value)}`" for key, value in fix.items())
         super().__init__(f"{problem} {condition}, set {keys}. {otherwise}".strip())
-        self.fix = fix
+        self.problem, self.fix = problem, fix
 
 
 def as_yaml(value: Any) -> str:

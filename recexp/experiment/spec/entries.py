@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from recexp.core.errors import SettingError, suggest
 from recexp.core.settings import Settings
+from recexp.models.external import External
 from recexp.models.registry import Algorithm, find_algorithm
 
 MAX_TRIALS = 100_000
@@ -52,6 +53,10 @@ class Entry:
     @property
     def is_blend(self) -> bool:
         return self.algorithm.model.has_members
+
+    @property
+    def is_external(self) -> bool:
+        return issubclass(self.algorithm.model, External)
 
     def resolve(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter, checked, with its default where the spec is silent."""

@@ -1,24 +1,24 @@
 """The spec: read, overridden and checked as a whole before any work."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from recexp.core.errors import InputError, SettingError, import_extra, suggest
+from recexp.core.errors import InputError, SettingError, suggest
 from recexp.core.settings import OneOrMany, Settings
 from recexp.data.dataset import DatasetSpec
 from recexp.data.splits import SplitSpec
 from recexp.evaluation.task import Metric, Task
 from recexp.evaluation.tasks import TASKS
-from recexp.experiment.spec.entries import MAX_TRIALS, Entry, parse_entry
-from recexp.experiment.spec.overrides import dataset_from_argument, override
-from recexp.experiment.spec.yaml_text import MAX_SPEC_BYTES, Document, Keys, parse_yaml
-from recexp.models.rating import Model
+from recexp.experiment.spec.checks import check_entries
+from recexp.experiment.spec.datasets import Part, parts_of
+from recexp.experiment.spec.entries import parse_entry
+from recexp.experiment.spec.overrides import override, override_datasets
+from recexp.experiment.spec.spec import Origin, Spec
+from recexp.experiment.spec.yaml_text import MAX_SPEC_BYTES, Document, parse_yaml
 
 MAX_CUTOFF = 1000
 
@@ -29,6 +29,7 @@ class _Top(Settings):
     cutoff: int = Field(10, ge=1, le=MAX_CUTOFF)
     relevant: float | None = None
     dataset: DatasetSpec
+    datasets: None = None  # `parts_of` has taken it apart; it is here for the suggestions
     split: SplitSpec
     algorithms: Annotated[list[Any], Field(min_length=1)]
     clip: bool = True
@@ -43,92 +44,10 @@ class _Top(Settings):
         return name
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where each setting was written."""
-
-    document: Document
-    overridden: dict[Keys, str] = field(default_factory=dict)
-
-    @contextmanager
-    def locating(self, *prefix: str | int) -> Iterator[None]:
-        """Add the file and line, or the option, to errors about settings."""
-        try:
-            yield
-        except SettingError as error:
-            keys = (*prefix, *error.keys)
-            parents = [keys[:size] for size in range(len(keys), -1, -1)]
-            option = next((self.overridden[path] for path in parents if path in self.overridden), None)
-            line = next((self.document.lines[path] for path in parents if path in self.document.lines), None)
-            place = option or self.document.source + (f", line {line}" if line else "")
-            raise InputError(f"{place}: {error}") from error
-
-
-@dataclass(frozen=True)
-class Spec:
-    name: str
-    path: Path | None
-    is_named_by_file: bool
-    dataset: DatasetSpec
-    split: SplitSpec
-    entries: list[Entry]
-    clip: bool
-    task: Task
-    select_by: Metric
-    seeds: list[int]
-    origin: Origin
-
-    @property
-    def folder(self) -> Path:
-        return self.path.parent if self.path else Path()
-
-    @property
-    def files(self) -> list[Path | None]:
-        """The spec's own, and its dataset's."""
-        return [self.path, *self.dataset.files(self.folder)]
-
-    @property
-    def fractions(self) -> list[float]:
-        return list(dict.fromkeys(self.split.train_fraction))
-
-    @property
-    def repeats(self) -> int:
-        """Trials per configuration."""
-        return self.split.n_folds * len(self.fractions) * len(self.seeds)
-
-    def members_of(self, of: list[str] | None) -> list[str]:
-        """The labels that a blend with this `of` combines."""
-        return sorted(set(of or [entry.label for entry in self.entries if not entry.is_blend]))
-
-    def only(self, label: str) -> "Spec":
-        """The entries that this label needs."""
-        labels = [entry.label for entry in self.entries]
-        own = [e for e in self.entries if e.label == label] or [
-            e for e in self.entries if e.label.lower() == label.lower()
-        ]
-        if not own:
-            raise InputError(f"the spec has no label {label!r}. {suggest(label, labels)}")
-        members = {m for e in own if e.is_blend for params in e.grid() for m in self.members_of(params["of"])}
-        return replace(self, entries=[entry for entry in self.entries if entry.label in members] + own)
-
-    def resolved(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "task": self.task.name,
-            "cutoff": self.task.cutoff,
-            "relevant": self.task.relevant,
-            "dataset": self.dataset.model_dump(exclude_defaults=True),
-            "split": self.split.resolved(),
-            "algorithms": [entry.resolved() for entry in self.entries],
-            "clip": self.clip,
-            "select_by": self.select_by.name,
-            "seed": self.seeds,
-        }
-
-
-def load_spec(
+def load_specs(
     source: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None, dataset: str | None = None
-) -> Spec:
+) -> list[Spec]:
+    """One for each dataset. `dataset` picks one of `datasets`, or else replaces what the spec names."""
     path = source if isinstance(source, Path) else None
     document = _read(source) if isinstance(source, Path) else Document("the spec", copy.deepcopy(dict(source)))
     values, origin, folder = document.value, Origin(document), path.parent if path else Path()
@@ -137,20 +56,48 @@ def load_spec(
         raise InputError(
             f"{document.source}: the spec {found}. It needs `dataset` and `algorithms`; `recexp init` writes one."
         )
-    if dataset is not None:
-        values["dataset"], origin.overridden["dataset",] = dataset_from_argument(dataset), "--dataset"
-    for key, value in (overrides or {}).items():
+    changes = dict(overrides or {})
+    for key in [key for key in changes if key.startswith("datasets")]:
+        origin.overridden[override_datasets(values, key, changes.pop(key))] = f"--set {key}"
+    return [_checked(part, changes, path) for part in parts_of(values, origin, dataset, folder)]
+
+
+def load_spec(
+    source: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None, dataset: str | None = None
+) -> Spec:
+    """For work on one dataset."""
+    first, *others = load_specs(source, overrides, dataset)
+    if others:
+        place, keys = first.origin.document.source, ", ".join(first.keys)
+        raise InputError(f"{place}: it has several datasets. Name one with --dataset: {keys}.")
+    return first
+
+
+def _checked(part: Part, changes: Mapping[str, Any], path: Path | None) -> Spec:
+    values, origin, folder = part.values, part.origin, path.parent if path else Path()
+    for key, value in changes.items():
         for keys in override(values, key, value, _Top.model_fields, folder):
             origin.overridden[keys] = f"--set {key}"
     with origin.locating():
         top = _Top.check(values | {"split": _split_keys(values)})
         entries = [parse_entry(given, position, folder) for position, given in enumerate(top.algorithms)]
-        name = top.name or (path.stem if path else "experiment")
-        seeds = list(dict.fromkeys(top.seed))
         task = _task_of(top)
-        scoring = (top.clip, task, _selecting_metric(task, top.select_by))
-        spec = Spec(name, path, top.name is None, top.dataset, top.split, entries, *scoring, seeds, origin)
-        _check_entries(spec)
+        spec = Spec(
+            name=top.name or (path.stem if path else "experiment"),
+            path=path,
+            is_named_by_file=top.name is None,
+            dataset=top.dataset,
+            split=top.split,
+            entries=entries,
+            clip=top.clip,
+            task=task,
+            select_by=_selecting_metric(task, top.select_by),
+            seeds=list(dict.fromkeys(top.seed)),
+            origin=origin,
+            key=part.key or top.dataset.key,
+            keys=part.keys,
+        )
+        check_entries(spec)
     return spec
 
 
@@ -191,43 +138,3 @@ def _split_keys(values: Mapping[str, Any]) -> Any:
     if isinstance(split, dict) and "method" not in split and "dataset" in values:
         return split | {"method": "given" if DatasetSpec.check(values["dataset"], "dataset").has_test_file else "kfold"}
     return split
-
-
-def _check_entries(spec: Spec) -> None:
-    if (count := spec.repeats * sum(entry.budget for entry in spec.entries)) > MAX_TRIALS:
-        largest = max(spec.entries, key=lambda entry: entry.budget)
-        problem = (
-            f"the spec has {count:,} trials, over the limit of {MAX_TRIALS:,}. Shorten the lists, or search a range."
-        )
-        raise SettingError(problem, "algorithms", largest.position)
-    owners: dict[str, Entry] = {}
-    candidates = [entry.label for entry in spec.entries if not entry.is_blend]
-    for entry in spec.entries:
-        keys = ("algorithms", entry.position)
-        configurations = entry.grid()
-        _check_task(spec, entry, configurations)
-        if owners.setdefault(entry.label, entry).algorithm != entry.algorithm:
-            raise SettingError(f"the label {entry.label!r} is on two algorithms. Change one.", *keys, "label")
-        if (entry.ranges or entry.is_blend) and not spec.split.validation:
-            what = "Blend fits its weights" if entry.is_blend else "a search runs"
-            raise SettingError(f"{what} on validation rows. Set `split.validation` above 0.", *keys)
-        if entry.ranges:
-            import_extra("optuna", "tune", "A search over a range")
-        if not entry.is_blend:
-            continue
-        if not candidates:
-            raise SettingError("Blend has nothing to blend. List other algorithms too.", *keys)
-        named = [label for params in configurations for label in params["of"] or ()]
-        if unknown := next((label for label in named if label not in candidates), None):
-            raise SettingError(f"no other entry has the label {unknown!r}. {suggest(unknown, candidates)}", *keys, "of")
-
-
-def _check_task(spec: Spec, entry: Entry, configurations: list[dict[str, Any]]) -> None:
-    keys = ("algorithms", entry.position)
-    if spec.task.needs_ratings:
-        if not issubclass(entry.algorithm.model, Model):
-            raise SettingError(f"{entry.name} makes lists, and predicts no ratings. Set `task: ranking`.", *keys)
-    elif entry.is_blend:
-        raise SettingError("Blend averages predicted ratings, so it is not for `task: ranking`. Remove it.", *keys)
-    elif any(params.get("estimate") == "median" for params in configurations):
-        raise SettingError("lists are ranked by the unrounded prediction. Remove `estimate`.", *keys, "estimate")

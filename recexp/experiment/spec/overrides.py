@@ -1,42 +1,64 @@
-"""`--set KEY=VALUE` and `--dataset`, applied to a spec's plain values before they are checked."""
+"""`--set KEY=VALUE`, applied to a spec's plain values before they are checked."""
 
+import copy
 import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from recexp.core.errors import InputError, SettingError, suggest
-from recexp.data.dataset import NAMES, dataset_keys
+from recexp.data.dataset import dataset_keys
 from recexp.data.splits import KEYS_OF_METHOD, METHOD_KEYS
 from recexp.experiment.spec.yaml_text import Keys
 from recexp.models.registry import find_algorithm
 
 
-def dataset_from_argument(name_or_path: str) -> str:
-    """A path on the command line starts at the working folder, not at the spec's."""
-    return name_or_path if name_or_path.lower() in NAMES else str(Path(name_or_path).expanduser().absolute())
+def _steps(key: str) -> list[str]:
+    return re.sub(r"\[(\d+)\]", r".\1", key).split(".")
+
+
+def override_datasets(spec: dict[str, Any], key: str, value: Any) -> Keys:
+    """The whole list, or a key of one element by its position. Returns the path that changed."""
+    if key == "datasets":
+        spec.pop("dataset", None)
+        spec["datasets"] = value
+        return ("datasets",)
+    top, *steps = _steps(key)
+    elements = spec.get(top)
+    if not isinstance(elements, list) or len(steps) < 2 or steps[0] not in map(str, range(len(elements))):
+        raise InputError(f"--set {key}: name a dataset by its position from 0, as in datasets.0.title=X.")
+    position, first, *rest = int(steps[0]), *steps[1:]
+    element = elements[position] = copy.deepcopy(dataset_keys(elements[position]))
+    if first == "split" and rest and isinstance(element, dict):
+        element["split"] = copy.deepcopy(_as_mapping("split", element.get("split", spec.get("split")))) or {}
+    _set(element, [first, *rest], value, key)
+    return ("datasets", position, first, *rest)
+
+
+def _set(holder: Any, steps: list[str], value: Any, key: str) -> None:
+    *middle, last = steps
+    for step in middle:
+        holder = holder.setdefault(step, {}) if isinstance(holder, dict) else None
+    if not isinstance(holder, dict):
+        raise InputError(f"--set {key}: '{_steps(key)[0]}' has no such key to set. Check the name.")
+    holder[last] = value
+    if steps[-2:] == ["split", "method"]:  # the old method's own keys go with it
+        for stale in METHOD_KEYS - KEYS_OF_METHOD.get(str(value), METHOD_KEYS):
+            holder.pop(stale, None)
 
 
 def override(spec: dict[str, Any], key: str, value: Any, top_keys: Collection[str], folder: Path) -> list[Keys]:
     """Set a dotted key in place. Returns the paths that changed."""
-    top, _, rest = re.sub(r"\[(\d+)\]", r".\1", key).partition(".")
+    top, _, rest = ".".join(_steps(key)).partition(".")
     if top in top_keys and not rest:
         spec[top] = value
         return [(top,)]
     if top == "algorithms" or (top not in top_keys and not rest):
         which, _, parameter = (rest or top).rpartition(".")
         return _set_parameter(spec, which, parameter, value, folder, key, top_keys)
-    spec[top] = holder = _as_mapping(top, spec.get(top)) or {}
-    *middle, last = rest.split(".")
-    for step in middle:
-        holder = holder.setdefault(step, {}) if isinstance(holder, dict) else None
-    if not isinstance(holder, dict):
-        raise InputError(f"--set {key}: '{top}' has no such key to set. Check the name.")
-    holder[last] = value
-    if key == "split.method":  # the old method's own keys go with it
-        for stale in METHOD_KEYS - KEYS_OF_METHOD.get(str(value), METHOD_KEYS):
-            holder.pop(stale, None)
-    return [(top, *middle, last)]
+    spec[top] = _as_mapping(top, spec.get(top)) or {}
+    _set(spec, _steps(key), value, key)
+    return [tuple(_steps(key))]
 
 
 def _as_mapping(top: str, given: Any) -> Any:

@@ -1,0 +1,70 @@
+"""What can be wrong with a spec's entries together, or with their task and split."""
+
+from itertools import product
+from typing import Any
+
+from recexp.core.errors import SettingError, import_extra, suggest
+from recexp.experiment.spec.entries import MAX_TRIALS, Entry
+from recexp.experiment.spec.spec import Spec
+from recexp.models.rating import Model
+
+
+def check_entries(spec: Spec) -> None:
+    if (count := spec.repeats * sum(entry.budget for entry in spec.entries)) > MAX_TRIALS:
+        largest = max(spec.entries, key=lambda entry: entry.budget)
+        problem = (
+            f"the spec has {count:,} trials, over the limit of {MAX_TRIALS:,}. Shorten the lists, or search a range."
+        )
+        raise SettingError(problem, "algorithms", largest.position)
+    owners: dict[str, Entry] = {}
+    candidates = [entry.label for entry in spec.entries if not entry.is_blend]
+    for entry in spec.entries:
+        keys = ("algorithms", entry.position)
+        configurations = entry.grid()
+        _check_task(spec, entry, configurations)
+        if owners.setdefault(entry.label, entry).algorithm != entry.algorithm:
+            raise SettingError(f"the label {entry.label!r} is on two algorithms. Change one.", *keys, "label")
+        if (entry.ranges or entry.is_blend) and not spec.split.validation:
+            what = "Blend fits its weights" if entry.is_blend else "a search runs"
+            raise SettingError(f"{what} on validation rows. Set `split.validation` above 0.", *keys)
+        if entry.ranges:
+            import_extra("optuna", "tune", "A search over a range")
+        if entry.is_external:
+            _check_external(spec, entry, configurations)
+        if not entry.is_blend:
+            continue
+        if not all(spec.members_of(params["of"]) for params in configurations):
+            raise SettingError("Blend has nothing to blend. List other algorithms too.", *keys)
+        named = [label for params in configurations for label in params["of"] or ()]
+        if unknown := next((label for label in named if label not in candidates), None):
+            raise SettingError(f"no other entry has the label {unknown!r}. {suggest(unknown, candidates)}", *keys, "of")
+        for member in spec.entries:
+            if member.label in named and member.is_external and not member.fixed.get("validation_path"):
+                problem = f"Blend weighs {member.label} on the validation rows. Give that entry a `validation_path`."
+                raise SettingError(problem, *keys, "of")
+
+
+def _check_task(spec: Spec, entry: Entry, configurations: list[dict[str, Any]]) -> None:
+    keys = ("algorithms", entry.position)
+    if spec.task.needs_ratings:
+        if not issubclass(entry.algorithm.model, Model):
+            raise SettingError(f"{entry.name} makes lists, and predicts no ratings. Set `task: ranking`.", *keys)
+    elif entry.is_blend:
+        raise SettingError("Blend averages predicted ratings, so it is not for `task: ranking`. Remove it.", *keys)
+    elif any(params.get("estimate") == "median" for params in configurations):
+        raise SettingError("lists are ranked by the unrounded prediction. Remove `estimate`.", *keys, "estimate")
+
+
+def _check_external(spec: Spec, entry: Entry, configurations: list[dict[str, Any]]) -> None:
+    keys = ("algorithms", entry.position)
+    several = {"fold": spec.split.n_folds, "fraction": len(spec.fractions), "dataset": len(spec.keys)}
+    for params, key in product(configurations, ("path", "validation_path")):
+        for name in (name for name, count in several.items() if count > 1):
+            if params[key] is not None and f"{{{name}}}" not in params[key]:
+                raise SettingError(f"each {name} needs a file of its own. Put {{{name}}} into `{key}`.", *keys, key)
+    if any(params["validation_path"] for params in configurations):
+        if not spec.split.validation:
+            raise SettingError("this split has no validation rows. Remove `validation_path`.", *keys, "validation_path")
+        if entry.lists.keys() & {"path", "validation_path"}:
+            problem = "a `validation_path` belongs to one `path`. Write an entry for each pair, with the same label."
+            raise SettingError(problem, *keys, "validation_path")

@@ -1,0 +1,50 @@
+"""`--figures`: each figure at the width of a column, as PDF and PNG, with its title left to the caption."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from recexp.core.outputs import Output
+from recexp.core.text import for_file_name, numbered
+from recexp.report import figures
+from recexp.report.comparison import Comparison
+from recexp.report.drawing import PRINT_DPI, Styles, image_bytes
+from recexp.report.experiments import Experiment, short_titles
+from recexp.report.sweeps import sweeps_of
+
+
+def write_figures(
+    experiments: list[Experiment], comparisons: list[Comparison], by: str | None, folder: Path, force: bool
+) -> list[str]:
+    """Returns their names. Nothing is written unless every file may be."""
+    drawn = list(_figures(comparisons, by, figures.styles_for(experiments)))
+    names = numbered(name for name, _ in drawn)
+    files = [
+        (Output(folder / f"{name}.{form}", "a figure", force), figure, form)
+        for name, (_, figure) in zip(names, drawn, strict=True)
+        for form in ("pdf", "png")
+    ]
+    for output, figure, form in files:
+        output.write(image_bytes(figure, form, PRINT_DPI))
+    return names
+
+
+def _figures(comparisons: list[Comparison], by: str | None, styles: Styles) -> Iterator[tuple[str, Figure]]:
+    """With `by`, only those along that parameter."""
+    parts, timed = sweeps_of(comparisons), set()
+    for (comparison, sweeps), title in zip(parts, short_titles([each.group for each, _ in parts]), strict=True):
+        group, metric = comparison.group, comparison.metric.column
+        prefix = for_file_name(title) + "_median" * (group.estimate == "median")
+        for key in (key for key in sweeps.parameters if by in (None, key) and sweeps.series(key)):
+            name = for_file_name(key)
+            yield f"{prefix}_{metric}_vs_{name}", figures.sweep_figure(sweeps, key, [figures.score_in(sweeps)], styles)
+            if (group, key) not in timed:
+                timed.add((group, key))
+                yield f"{prefix}_time_vs_{name}", figures.sweep_figure(sweeps, key, [figures.TIME], styles)
+        if by:
+            continue
+        for series, figure in figures.heat_maps(sweeps):
+            yield f"{prefix}_{metric}_by_N_and_K_{for_file_name(' '.join(series))}", figure
+        if against_time := figures.score_against_time(comparison, styles):
+            yield f"{prefix}_{metric}_vs_time", against_time

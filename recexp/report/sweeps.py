@@ -1,0 +1,108 @@
+"""Results along a swept parameter, for the figures and for `--by`."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from recexp.core.text import as_typed, is_number
+from recexp.evaluation.task import Metric, Task
+from recexp.report.comparison import Comparison
+from recexp.report.experiments import Group
+from recexp.report.predictions import StoredAnswers
+from recexp.report.rows import Result, mean_and_deviation, rows_of, varied_among
+
+
+class Series(NamedTuple):
+    label: str
+    setting: str  # of its other swept parameters
+
+
+class Point:
+    """One configuration's trials; in a search, all that have this value."""
+
+    def __init__(self) -> None:
+        self.trials: list[tuple[Result, StoredAnswers]] = []
+        self.status = "ok"
+
+    def score(self, metric: Metric) -> tuple[float, float]:
+        """The mean and the deviation."""
+        return mean_and_deviation([stored.score(metric, trial) for trial, stored in self.trials])
+
+    def seconds(self) -> tuple[float, float]:
+        return mean_and_deviation([trial.seconds for trial, _ in self.trials])
+
+
+class Sweeps:
+    """The configurations of groups that share their data and split. Training fractions count as a parameter."""
+
+    def __init__(self, groups: list[Group], task: Task, metric: Metric) -> None:
+        self.group, self.metric = max(groups, key=lambda group: group.train_fraction), metric
+        self.searched: set[str] = set()
+        self._configurations: dict[str, list[tuple[dict[str, Any], str, list[Any]]]] = defaultdict(list)
+        for group in groups:
+            stored = StoredAnswers(group, task)
+            searches = [
+                {e["label"] for e in each.manifest.spec.algorithms if "trials" in e} for each in group.experiments
+            ]
+            for row in rows_of(group, every_configuration=True):
+                first = row.trials[0]
+                if first.label in searches[first.experiment]:
+                    self.searched.add(row.label)
+                params = json.loads(first.params) | {"train_fraction": group.train_fraction}
+                trials = [(trial, stored) for trial in row.trials if trial.status == "ok"]
+                self._configurations[row.label].append((params, row.status, trials))
+        self.varied = {
+            label: varied_among(json.dumps(params) for params, *_ in own) for label, own in self._configurations.items()
+        }
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(dict.fromkeys(key for varied in self.varied.values() for key in varied if key != "estimate"))
+
+    def series(self, *keys: str) -> dict[Series, dict[tuple, Point]]:
+        """By label and other settings, and then by the values of `keys`, if the label sweeps them."""
+        found: dict[Series, dict[tuple, Point]] = defaultdict(lambda: defaultdict(Point))
+        for label, varied in self.varied.items():
+            others = [] if label in self.searched else [key for key in varied if key not in keys]
+            for params, status, trials in self._configurations[label] if set(keys) <= set(varied) else ():
+                if trials or label not in self.searched:
+                    setting = " ".join(f"{key}={as_typed(params[key])}" for key in others)
+                    point = found[Series(label, setting)][tuple(_value(params[key]) for key in keys)]
+                    point.trials += trials
+                    point.status = "ok" if label in self.searched else status  # a search differs from fold to fold
+        # A setting that has a single value of `keys` belongs to another parameter's sweep.
+        return {name: dict(points) for name, points in found.items() if len(points) > 1 or not keys}
+
+    def unswept(self) -> dict[str, Point]:
+        points = {name.label: own[()] for name, own in self.series().items() if not self.varied[name.label]}
+        return {label: point for label, point in points.items() if point.status == "ok"}
+
+
+def _value(value: Any) -> Any:
+    return value if is_number(value) else as_typed(value)
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    distinct = list(dict.fromkeys(values))
+    return sorted(distinct) if all(map(is_number, distinct)) else distinct
+
+
+def names_of(series: Iterable[Series]) -> dict[Series, str]:
+    """The other settings are named only where a label has several."""
+    labels = [each.label for each in series]
+    return {each: " ".join(each).strip() if labels.count(each.label) > 1 else each.label for each in series}
+
+
+def sweeps_of(comparisons: list[Comparison]) -> list[tuple[Comparison, Sweeps]]:
+    """Each with the comparison at its largest training fraction."""
+    families: dict[tuple[Any, ...], list[Comparison]] = defaultdict(list)
+    for each in comparisons:
+        group = each.group
+        split = group.manifest.split.model_dump_json(exclude={"train_fraction", "validation"})
+        families[each.task, each.metric.name, group.estimate, group.data.digest, split].append(each)
+    found = []
+    for family in families.values():
+        whole = max(family, key=lambda each: each.group.train_fraction)
+        found.append((whole, Sweeps([each.group for each in family], whole.task, whole.metric)))
+    return found

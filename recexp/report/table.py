@@ -1,0 +1,74 @@
+"""A table of plain text, which every output format only escapes and lays out; and how its numbers are written."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from recexp.evaluation.task import Metric
+
+MARK = "*"
+Place = tuple[int, int]  # a line and a column
+
+
+class Span(NamedTuple):
+    """Columns of numbers that belong together, under a heading if it has one."""
+
+    title: str
+    columns: range
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    lines: list[list[str]]
+    text_columns: int = 1  # the leading columns; the others hold numbers
+    headings: list[str] = field(default_factory=list)  # over each column of numbers; equal neighbours share theirs
+    emphasis: dict[Place, Literal["best", "second"]] = field(default_factory=dict)
+    marked: set[Place] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    label: str = ""  # for a reference in LaTeX
+    frame: pd.DataFrame | None = None  # the same with every digit, for CSV
+
+    @property
+    def sources(self) -> str:
+        return f"From {', '.join(self.folders)}." if self.folders else ""
+
+    @property
+    def spans(self) -> list[Span]:
+        spans: list[Span] = []
+        for column in range(self.text_columns, len(self.header)):
+            title = self.headings[column - self.text_columns] if self.headings else ""
+            first = spans.pop().columns.start if title and spans and spans[-1].title == title else column
+            spans.append(Span(title, range(first, column + 1)))
+        return spans
+
+    def bands(self, width_of: Callable[[Span], float], room: float) -> Iterator[list[Span]]:
+        """The spans, in as many bands as it takes for each to fit. One that is too wide alone is cut."""
+        band: list[Span] = []
+        for part in (part for span in self.spans for part in _cut_to_fit(span, width_of, room)):
+            if band and sum(map(width_of, [*band, part])) > room:
+                yield band
+                band = []
+            band.append(part)
+        yield band
+
+
+def _cut_to_fit(span: Span, width_of: Callable[[Span], float], room: float) -> list[Span]:
+    if len(span.columns) == 1 or width_of(span) <= room:
+        return [span]
+    middle = -(-len(span.columns) // 2)
+    halves = (Span(span.title, span.columns[:middle]), Span(span.title, span.columns[middle:]))
+    return [part for half in halves for part in _cut_to_fit(half, width_of, room)]
+
+
+def form_of(metric: Metric, scores: Iterable[float]) -> str:
+    """Four decimals on the usual scales, and as many significant digits on others."""
+    sizes = [score for score in scores if score > 0]
+    magnitude = math.floor(math.log10(min(sizes))) if sizes and not metric.higher_is_better else 0
+    return f".{max(4 - magnitude, 0) if magnitude >= 0 else 3 - magnitude}f"

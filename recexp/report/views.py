@@ -1,0 +1,52 @@
+"""Which tables answer a question."""
+
+import pandas as pd
+
+from recexp.report.comparison import Comparison, Question
+from recexp.report.main_table import main_tables
+from recexp.report.sweep_table import sweep_tables
+from recexp.report.table import Table
+from recexp.report.tables import slice_tables, tables_of
+
+
+def _asked_for(comparisons: list[Comparison], question: Question) -> list[Table]:
+    """The tables over all datasets and metrics, if the options call for them."""
+    if question.by:
+        return sweep_tables(comparisons, question.by)
+    is_main = len(question.metrics) > 1 if question.main is None else question.main
+    return main_tables(comparisons) if is_main else []
+
+
+def overview(comparisons: list[Comparison], question: Question) -> list[Table]:
+    """Those, or the main table of a spec with `datasets`."""
+    tables, groups = _asked_for(comparisons, question), {each.group for each in comparisons}
+    is_of_several = len(groups) > 1 and any(each.manifest.spec.keys for group in groups for each in group.experiments)
+    if not tables and is_of_several and question.main is None and not question.every_configuration:
+        return main_tables(comparisons)
+    return tables
+
+
+def tables_to_show(comparisons: list[Comparison], question: Question, with_slices: bool) -> list[Table]:
+    if tables := overview(comparisons, question):
+        return tables + [table for each in comparisons if with_slices for table in slice_tables(each)]
+    return [table for each in comparisons for table in tables_of(each, with_slices)]
+
+
+def frame_to_show(comparisons: list[Comparison], question: Question, with_slices: bool = False) -> pd.DataFrame:
+    """Its columns follow from the options alone, since programs read it."""
+    if not with_slices and (tables := _asked_for(comparisons, question)):
+        frames, findings = [table.frame for table in tables], [each for table in tables for each in table.findings]
+    else:
+        frames = [_detailed_frame(each, with_slices, len(question.metrics) > 1) for each in comparisons]
+        findings = [finding for each in comparisons for finding in each.findings]
+    frame = pd.concat(frames, ignore_index=True)
+    frame.attrs["audit"] = findings
+    return frame
+
+
+def _detailed_frame(comparison: Comparison, with_slices: bool, names_the_metric: bool) -> pd.DataFrame:
+    frame = comparison.frame()
+    place = {row: position for position, row in enumerate(comparison.rows)}
+    for line in comparison.slices().itertuples() if with_slices else ():
+        frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = line.score
+    return frame.assign(metric=comparison.metric.name) if names_the_metric else frame
