@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,15 @@ def cli(*arguments, status=0, program=RECEXP, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def compile_latex(tables):
+    """Fails unless they fit the page of a plain article."""
+    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+    Path("t.tex").write_text(document, "utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout[-800:]
+    assert not re.findall(rb"Overfull .*at lines|Float too large|multiply defined", done.stdout), done.stdout[-1500:]
 
 
 def scores_in(folder):

@@ -29,7 +29,7 @@ def about_the_columns(columns: list[Comparison], titles: Mapping[Group, str]) ->
         yield f"Figures are means over {' and '.join(repeats)}."
     notes: dict[str, list[str]] = defaultdict(list)
     for each in columns:
-        notes[titles[each.group]] += reading_notes(each)
+        notes[titles[each.group]] += [part for note in reading_notes(each) for part in re.split(r"(?<=\.) ", note)]
     yield from _where_they_hold(notes)
 
 

@@ -63,7 +63,7 @@ class Group:
         """The columns of results.csv, and those that `add` makes; `experiment` is a position in `experiments`."""
         trials = pd.concat(self._parts, ignore_index=True)
         succeeded_first = trials.sort_values("status", key=lambda status: status != "ok", kind="stable")
-        return succeeded_first.drop_duplicates(["label", "trial"]).sort_index().reset_index(drop=True)
+        return succeeded_first.drop_duplicates(["label", "revision", "trial"]).sort_index().reset_index(drop=True)
 
     @property
     def manifest(self) -> Manifest:

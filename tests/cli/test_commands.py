@@ -14,7 +14,7 @@ import pytest
 
 import recexp
 from tests.conftest import REAL_DATA
-from tests.helpers import INPUTS, cli, random_frame, write_spec
+from tests.helpers import INPUTS, cli, compile_latex, random_frame, write_spec
 
 AWKWARD_IDS = ["=1+1", "[red]", "<b>", "007", "7", "NA", 'a,"b"', "@ann"]
 AWKWARD_LABEL = "=a_b 5% & [red]<b>$\\x^{ 日本 \x1b[31m"
@@ -129,12 +129,8 @@ def test_labels_stay_text_in_every_format(awkward_spec):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles(awkward_spec):
-    tables = cli("compare", "results", "--format", "latex", "--slices", "--all").stdout
-    Path("t.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}", "utf-8"
-    )
-    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], capture_output=True, stdin=subprocess.DEVNULL)
-    assert done.returncode == 0, done.stdout[-800:]
+    compile_latex(cli("compare", "results", "--format", "latex", "--slices", "--all").stdout)
+    compile_latex(cli("compare", "results", "--format", "latex", "--metric", "mae,ndcg", "--by", "K").stdout)
 
 
 def test_fit_predict_and_recommend(awkward_spec):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import recexp
-from recexp.experiment.spec.load import load_spec
+from recexp.experiment.spec.load import load_spec, load_specs
 from recexp.experiment.spec.yaml_text import parse_assignments
 from tests.helpers import INPUTS, ROOT
 
@@ -93,5 +93,5 @@ def test_overrides():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda path: path.name)
 def test_shipped_configs_are_valid_and_include_the_baseline(path):
-    spec = load_spec(path)
+    spec, *_ = load_specs(path)
     assert spec.task.baseline in [entry.name for entry in spec.entries]

@@ -13,8 +13,10 @@ from recexp.experiment.runner import Runner
 from recexp.models import registry
 from recexp.models.neighbours.knn import KNN
 from recexp.report.comparison import Question, compare_experiments
+from recexp.report.drawing import Styles
 from recexp.report.experiments import find_experiments
-from recexp.report.figures import sweep_figures
+from recexp.report.figures import score_in, sweep_figure
+from recexp.report.sweeps import sweeps_of
 from tests.helpers import ROOT, cli, random_frame
 
 
@@ -181,7 +183,8 @@ def test_figures_are_drawn_in_the_chosen_metric(run, metric):
     run([{"name": "KNN", "N": [2, 5]}])
     [experiment] = find_experiments([Path("results")])
     [comparison] = compare_experiments([experiment], Question(metric, every_configuration=True))
-    [(_, figure)] = sweep_figures(experiment, comparison)
+    [(_, sweeps)] = sweeps_of([comparison])
+    figure = sweep_figure(sweeps, "N", [score_in(sweeps)], Styles())
     assert figure.axes[0].get_ylabel() == f"test {metric.upper()}"
     assert list(figure.axes[0].lines[0].get_ydata()) == pytest.approx(comparison.frame()[metric].tolist())
 
