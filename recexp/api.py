@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from recexp.data.cleaning import CleanOptions
 from recexp.data.dataset import DatasetSpec, dataset_keys, load_dataset, read_dataset
 from recexp.data.ratings import Ratings
+from recexp.data.read.features import FeatureOptions
+from recexp.data.side import SIDE_KEYS, SideOptions
 from recexp.evaluation.rating import RatingTask
 from recexp.experiment.runner import Observer
 from recexp.experiment.spec.load import load_specs
@@ -28,14 +29,18 @@ __all__ = ["algorithm", "compare", "load_model", "load_ratings", "run", "save_mo
 def load_ratings(source: pd.DataFrame | str | Path, **options: Any) -> Ratings:
     """Ratings from a DataFrame, a file or a named dataset. `options` are the keys of a spec's `dataset`.
 
-    What was guessed, merged or left out is listed in the result's `notes`.
+    What was guessed, merged or left out is listed in the result's `notes`. Features and links may be DataFrames.
     """
     options = {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
+    frames = {key: options.pop(key) for key in SIDE_KEYS if isinstance(options.get(key), pd.DataFrame)}
+    options |= {key: str(options[key]) for key in SIDE_KEYS if isinstance(options.get(key), Path)}
     if isinstance(source, pd.DataFrame):
-        data = read_dataset("DataFrame", source, None, CleanOptions.check(options))
+        checked = SideOptions.check(options)
+        data = read_dataset("DataFrame", source, None, checked).with_features(checked.side_sources(Path()))
     else:
         keys = {"path": str(source)} if isinstance(source, Path) else dataset_keys(source)
         data = load_dataset(DatasetSpec.check(keys | options))
+    data = data.with_features({key: (frame, FeatureOptions()) for key, frame in frames.items()})
     return replace(data.whole, notes=tuple(data.notes))
 
 

@@ -14,7 +14,7 @@ from tests.helpers import ROOT, cli, random_frame
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The made-up files would fail the datasets' checksums.
-_TRUST = "from recexp.data import named; named.verified_title = lambda name, _: name"
+_TRUST = "from recexp.data import named; named.verified_title = lambda name, *_: name"
 TRUSTING = [sys.executable, "-c", f"{_TRUST}; from recexp.cli.app import main; main()"]
 
 

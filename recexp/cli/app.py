@@ -174,19 +174,28 @@ def datasets() -> None:
 
 @app.command()
 def fit(
-    spec: SpecFile,
     model: Annotated[Path, Option(metavar="FILE", help="Where to save the model.")],
+    spec: Annotated[Path | None, Argument(metavar="[SPEC.yaml]", show_default=False)] = None,
+    like: Annotated[
+        Path | None, Option(metavar="MODEL", help="In place of a spec: this model's settings, on --dataset.")
+    ] = None,
     algorithm: Annotated[str | None, Option(metavar="LABEL", help="Choose within this entry only.")] = None,
     out: Folder = None,
     jobs: Jobs = None,
     dataset: OtherData = None,
     changes: SpecChanges = None,
+    plugin: Plugin = None,
     force: Force = False,
 ) -> None:
-    """Train what validation prefers on all the data."""
-    from recexp.cli.fit import fit, read_spec
+    """Train what validation prefers on all the data, or refresh a model."""
+    from recexp.cli.fit import fit, fit_like, read_spec
 
-    fit(read_spec(spec, changes, dataset), model, algorithm, out, jobs, force)
+    if spec and not (like or plugin):
+        fit(read_spec(spec, changes, dataset), model, algorithm, out, jobs, force)
+    elif like and dataset and not (spec or algorithm or out):
+        fit_like(like, plugin, dataset, changes, model, jobs, force)
+    else:
+        raise InputError("give either SPEC.yaml, with any --algorithm and --out; or --like MODEL and --dataset FILE.")
 
 
 @app.command()
@@ -194,6 +203,8 @@ def predict(
     model: ModelFile,
     pairs_file: Annotated[Path, Argument(metavar="PAIRS_FILE", help="A table of user and item, and optionally time.")],
     out: OutFile = None,
+    user_features: Annotated[Path | None, Option(metavar="FILE", help="Of users that are new since the fit.")] = None,
+    item_features: Annotated[Path | None, Option(metavar="FILE", help="Of items that are new since the fit.")] = None,
     explain: Annotated[bool, Option("--explain", help="Add each score's parts and neighbours.")] = False,
     interval: Annotated[float | None, Option(metavar="SHARE", help="Add BayesMF's interval, such as 0.9.")] = None,
     plugin: Plugin = None,
@@ -203,7 +214,8 @@ def predict(
     """Predict ratings with a saved model."""
     from recexp.cli.predict import predict
 
-    predict(model, pairs_file, out, explain, interval, plugin, changes, force)
+    features = {"user_features": user_features, "item_features": item_features}
+    predict(model, pairs_file, features, out, explain, interval, plugin, changes, force)
 
 
 @app.command()

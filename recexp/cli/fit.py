@@ -1,16 +1,19 @@
 """`recexp fit`."""
 
 from pathlib import Path
+from typing import Any
 
 from recexp.cli import console
 from recexp.cli.progress import watched
+from recexp.cli.settings import dataset_settings, pointing_to_set
 from recexp.core.text import as_typed
 from recexp.experiment.spec.load import load_spec
 from recexp.experiment.spec.spec import Spec
 from recexp.experiment.spec.yaml_text import parse_assignments
 from recexp.models.registry import blaming
-from recexp.models.saved import model_file, save_model
+from recexp.models.saved import load_model, model_file, save_model
 from recexp.workflows.fit import fit_winner
+from recexp.workflows.refresh import refresh, source_like
 
 
 def read_spec(path: Path, changes: list[str] | None, dataset: str | None) -> Spec:
@@ -21,12 +24,33 @@ def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int |
     model_file(path, force, spec.files)
     with watched(spec) as observer:
         winner = fit_winner(spec, label, out, jobs, observer)
-    model = winner.model
+    score = winner.validation_score
+    words = [] if score is None else [f"validation {spec.select_by.title} {score:.4f}"]
+    _save(winner.model, winner.label, words, path, force)
+
+
+def fit_like(
+    like: Path,
+    plugin: str | None,
+    name_or_path: str,
+    changes: list[str] | None,
+    path: Path,
+    jobs: int | None,
+    force: bool,
+) -> None:
+    console.announce_compiling()
+    old = load_model(like, plugin)
+    with pointing_to_set():
+        source = source_like(old.train, name_or_path, dataset_settings(changes))
+        model_file(path, force, source.files())
+        model = refresh(old, source, jobs, console.note)
+    _save(model, model.name, [], path, force)
+
+
+def _save(model: Any, label: str, more_words: list[str], path: Path, force: bool) -> None:
     with blaming(type(model)):
         save_model(model, path, force=force)
     words = [f"{key}={as_typed(value)}" for key, value in model.params.model_dump(exclude_defaults=True).items()]
     words += [f"{len(model.curve)} epochs"] if model.curve else []
-    if winner.validation_score is not None:
-        words.append(f"validation {spec.select_by.title} {winner.validation_score:.4f}")
-    details = f" ({', '.join(words)})" if words else ""
-    console.say(f"Saved {winner.label}{details}, trained on all {model.train.summary.split(', ')[0]}, to {path}")
+    details = f" ({', '.join(words + more_words)})" if words or more_words else ""
+    console.say(f"Saved {label}{details}, trained on all {model.train.summary.split(', ')[0]}, to {path}")

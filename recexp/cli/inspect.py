@@ -6,6 +6,7 @@ from recexp.cli import console
 from recexp.cli.settings import dataset_from, dataset_settings
 from recexp.data.profile import profile
 from recexp.data.ratings import RARE_BELOW
+from recexp.data.side import SIDE_KEYS, coverage_words
 
 _BAR_WIDTH = 36
 
@@ -29,6 +30,7 @@ def inspect(name_or_path: str, changes: list[str] | None, as_json: bool) -> None
         ("Repeats", f"{facts['repeats']:,}"),
         ("Times", f"{facts['first_time']} to {facts['last_time']} UTC" if facts["first_time"] else no_dates),
     ]
+    lines += [(key.replace("_", " ").capitalize(), coverage_words(key, facts[key])) for key in SIDE_KEYS if facts[key]]
     console.print_grid(None, lines)
     if not facts["has_ratings"]:
         return

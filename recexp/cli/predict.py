@@ -11,7 +11,7 @@ from recexp.core.exports import write_table
 from recexp.core.outputs import Output
 from recexp.data.read.columns import PAIRS
 from recexp.data.read.options import ReadOptions
-from recexp.data.read.reader import read_table
+from recexp.data.read.reader import read_like, usual_date_format
 from recexp.data.read.table import Table
 from recexp.models.registry import blaming
 from recexp.models.saved import load_model
@@ -25,6 +25,7 @@ def _as_typed(table: Table, role: str) -> pd.Series:
 def predict(
     model_file: Path,
     pairs_file: Path,
+    feature_files: dict[str, Path | None],
     out: Path | None,
     explain: bool,
     interval: float | None,
@@ -33,21 +34,20 @@ def predict(
     force: bool,
 ) -> None:
     console.announce_compiling()
-    output = Output(out, "a file of predictions", force, (model_file, pairs_file)) if out else None
-    model, options = load_model(model_file, plugin), ReadOptions.check(nested(changes))
+    inputs = (model_file, pairs_file, *feature_files.values())
+    output = Output(out, "a file of predictions", force, inputs) if out else None
+    model, settings = load_model(model_file, plugin), nested(changes)
+    features = {key: (path, settings.pop(key, {})) for key, path in feature_files.items() if path}
     if not (rater := model.rating_model):
         raise InputError(f"{model_file}: {model.name} makes lists, and predicts no ratings. Use `recexp recommend`.")
     with pointing_to_set():
-        table = read_table(pairs_file, PAIRS, options)
-    found = table.times()[0] if model.train.time is not None else None
-    times = found.values if found else None
-    for note in table.notes:
-        console.note(note)
+        table = read_like(model.train, pairs_file, PAIRS, ReadOptions.check(settings))
+    found = table.times(usual_date_format(model.train))[0] if model.train.time is not None else None
     with blaming(type(model)):
-        frame = rater.predict(
-            _as_typed(table, "user"), _as_typed(table, "item"), times, explain=explain, interval=interval
-        )
+        ids, times = (_as_typed(table, "user"), _as_typed(table, "item")), found.values if found else None
+        frame = rater.predict(*ids, times, explain=explain, interval=interval, **features)
+    for note in (*table.notes, *frame.attrs["notes"]):
+        console.note(note)
     write_table([frame], output, console.note)
-    console.note(
-        f"{len(frame):,} prediction(s); {frame['fallback'].sum():,} with an unknown user or item got the fallback"
-    )
+    cold = frame["fallback"].sum()
+    console.note(f"{len(frame):,} prediction(s); {cold:,} with an unknown user or item, marked in the column fallback")

@@ -11,7 +11,7 @@ from recexp.core.exports import write_table
 from recexp.core.outputs import Output
 from recexp.data.read.columns import ONE_USERS_ITEMS, ONE_USERS_RATINGS
 from recexp.data.read.options import ReadOptions
-from recexp.data.read.reader import read_table
+from recexp.data.read.reader import read_like
 from recexp.models.base import Recommender
 from recexp.models.rating import Model
 from recexp.models.registry import blaming
@@ -63,7 +63,7 @@ def recommend(
 
 def _new_user(path: Path, options: ReadOptions, model: Recommender) -> tuple[list[str] | None, dict[str, float]]:
     """The user's id, if the file has one, and their ratings. Items without ratings count as liked."""
-    table = read_table(path, ONE_USERS_RATINGS if model.needs_ratings else ONE_USERS_ITEMS, options)
+    table = read_like(model.train, path, ONE_USERS_RATINGS if model.needs_ratings else ONE_USERS_ITEMS, options)
     name = table.ids("user")[1].tolist() if "user" in table.columns else None
     if name and len(name) > 1:
         raise InputError(f"{path}: holds {len(name):,} users. Give one user's ratings.")

@@ -8,8 +8,9 @@ from recexp.cli.settings import dataset_from, nested, pointing_to_set
 from recexp.core.errors import InputError
 from recexp.core.exports import write_table
 from recexp.core.outputs import Output
+from recexp.data.links import read_network
 from recexp.data.read.options import ReadOptions
-from recexp.data.trust import rater_positions, reach, read_network
+from recexp.data.trust import rater_positions, reach
 
 
 def trust(

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recexp.core.files import DamagedFileError
+
 # By attribute: an `Array`, a check that returns true, a type, None, or a list or named tuple of these.
 Layout = dict[str, Any]
 
@@ -47,3 +49,9 @@ def conforms(value: Any, layout: Any) -> bool:
     if callable(layout):
         return bool(layout(value))
     return type(value) is type(layout) and len(value) == len(layout) and all(map(conforms, value, layout))
+
+
+def require(state: dict[str, Any], layout: Layout, may_have_more: bool = False) -> None:
+    for name in layout.keys() | (() if may_have_more else state.keys()):
+        if name not in layout or not conforms(state[name], layout[name]):
+            raise DamagedFileError(name)

@@ -1,6 +1,7 @@
 """A dataset's settings, and loading it from wherever they point."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,8 +18,10 @@ from recexp.data.cleaning import CleanOptions, clean, k_core
 from recexp.data.named import DATASETS, SYNTHETIC
 from recexp.data.ratings import Ratings, concatenate
 from recexp.data.read.columns import INTERACTIONS, RATINGS, Shape
-from recexp.data.read.options import AmbiguousError
+from recexp.data.read.features import FeatureOptions
+from recexp.data.read.options import AmbiguousError, ReadOptions
 from recexp.data.read.reader import read_table
+from recexp.data.side import SIDE_KEYS, SIDES, SideOptions, Source, with_features
 
 NAMES = (*DATASETS, SYNTHETIC)
 BYTES_PER_RATING = 150  # the dataset, and a fold's training rows grouped both ways, with and without validation
@@ -32,11 +35,12 @@ def dataset_keys(given: Any) -> Any:
     return given
 
 
-class DatasetSpec(CleanOptions):
+class DatasetSpec(SideOptions):
     name: str | None = None
     path: str | None = None
     test_path: str | None = None
     title: str | None = Field(None, min_length=1, max_length=200)
+    features: bool = False
     users: int | None = Field(None, ge=2, le=20_000_000)
     items: int | None = Field(None, ge=2, le=20_000_000)
     ratings: int | None = Field(None, ge=10, le=200_000_000)
@@ -57,8 +61,12 @@ class DatasetSpec(CleanOptions):
             raise SettingError("a dataset has either `name` or `path`. Give one of them.")
         if self.name is not None and self.name not in NAMES:
             raise SettingError(f"unknown dataset {self.name!r}. {suggest(self.name, NAMES)}", "name")
+        if self.features and not (self.name in DATASETS and DATASETS[self.name].features):
+            having = ", ".join(name for name, entry in DATASETS.items() if entry.features)
+            problem = f"only {having} bring features of their own. Give yours as `user_features` or `item_features`."
+            raise SettingError(problem, "features")
         if self.name == SYNTHETIC:
-            allowed = {"name", "title", "min_user_ratings", "min_item_ratings", *_GENERATOR_KEYS}
+            allowed = {*SIDE_KEYS, "name", "title", "min_user_ratings", "min_item_ratings", *_GENERATOR_KEYS}
             for key in self.model_fields_set - allowed:
                 raise SettingError(f"`{key}` does not apply to synthetic data. Remove it.", key)
             users, items, ratings = self.synthetic_size
@@ -79,7 +87,8 @@ class DatasetSpec(CleanOptions):
         return for_file_name(self.title or self.name or Path(self.path or "").stem) or "dataset"
 
     def files(self, folder: Path = Path()) -> list[Path]:
-        return [folder / Path(path).expanduser() for path in (self.path, self.test_path) if path]
+        others = [file.path for key in SIDE_KEYS if (file := getattr(self, key))]
+        return [folder / Path(path).expanduser() for path in (self.path, self.test_path, *others) if path]
 
     @property
     def synthetic_size(self) -> tuple[int, int, int]:
@@ -116,9 +125,34 @@ class Dataset:
         order = () if r.sequence is None else (r.sequence,)
         return digest(r.user, r.item, r.value, r.time, ids, self.n_given_train, *order)
 
+    @cached_property
+    def features_digest(self) -> str:
+        """Apart from `digest`, so that runs with and without features meet in one table. Empty without any."""
+        digests = [features and features.digest for features in map(self.ratings.features_of, SIDES)]
+        return digest(digests) if any(digests) else ""
+
+    def with_features(self, sources: Mapping[str, Source]) -> "Dataset":
+        notes = list(self.notes)
+        return replace(self, ratings=with_features(self.ratings, sources, notes), notes=notes)
+
 
 def load_dataset(spec: DatasetSpec, folder: Path = Path(), may_lack_ratings: bool = False) -> Dataset:
     """Relative paths start at `folder`. With `may_lack_ratings`, a file without them need not say so."""
+    return load_ratings_of(spec, folder, may_lack_ratings).with_features(side_sources(spec, folder))
+
+
+def side_sources(spec: DatasetSpec, folder: Path) -> dict[str, Source]:
+    """The user's own files, and in the place of those not given, a named dataset's."""
+    sources = spec.side_sources(folder)
+    if spec.features and spec.name:
+        for key, entry in DATASETS[spec.name].features.items():
+            if key not in sources:
+                named.verified_title(spec.name, located := named.fetch(spec.name, key), key)
+                sources[key] = located.path, FeatureOptions.check(entry.options | {"member": located.member})
+    return sources
+
+
+def load_ratings_of(spec: DatasetSpec, folder: Path, may_lack_ratings: bool) -> Dataset:
     if spec.name == SYNTHETIC:
         _check_memory(*spec.synthetic_size)
         made = synthetic.generate(*spec.synthetic_size, spec.seed)
@@ -129,9 +163,13 @@ def load_dataset(spec: DatasetSpec, folder: Path = Path(), may_lack_ratings: boo
     if spec.name:
         located = named.fetch(spec.name)
         options = spec.model_copy(update={"member": located.member})
-        return read_dataset(
-            named.verified_title(spec.name, located), located.path, test_path or located.test_path, options
+        title = named.verified_title(spec.name, located)
+        data = read_dataset(title, located.path, test_path or located.test_path, options)
+        # The order of its columns says nothing of a user's file that follows it.
+        own = spec.model_dump(
+            include=set(CleanOptions.model_fields) - set(ReadOptions.model_fields), exclude_defaults=True
         )
+        return replace(data, ratings=replace(data.ratings, reading={"options": own, "names": {}}))
     path = folder / Path(spec.path or "").expanduser()
     if not path.exists():
         hint = "Check the path" if path.suffix else f"{suggest(path.name, NAMES)} Or give a file's path"
@@ -152,7 +190,10 @@ def read_dataset(
     table = read_table(origin, shape, options)
     train = clean(table, options)
     ratings = _filter(train.ratings, options, table.notes)
+    keys = set(CleanOptions.model_fields) - {"member"}
+    reading = {"options": options.model_dump(include=keys, exclude_defaults=True), "names": table.names}
     if test is None:
+        ratings = replace(ratings, reading=reading)
         return Dataset(title, ratings, None, table.how_read, table.notes, train.repeats, train.why_no_times)
     test_table = read_table(test, shape, options)
     held_out = clean(test_table, options)
@@ -160,7 +201,7 @@ def read_dataset(
     if ratings.has_ratings != held_out.ratings.has_ratings:
         problem = f"{origin} and {test}: only one of the two has ratings."
         raise AmbiguousError(problem, "To read both as interactions", {"columns": {**options.columns, "rating": None}})
-    both = concatenate(ratings, held_out.ratings)
+    both = replace(concatenate(ratings, held_out.ratings), reading=reading)
     if both.order is None and (ratings.order is not None or held_out.ratings.order is not None):
         notes.append("times are not used: only one of the two files has them")
     why_no_times = train.why_no_times or held_out.why_no_times

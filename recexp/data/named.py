@@ -1,7 +1,7 @@
 """The named datasets: where each is stored, and its verified download."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -30,6 +30,7 @@ class Named:
     member: str | None = None
     member_checksum: str | None = None
     rows: tuple[int, ...] = ()  # of the training and the test file, where no download gives a digest
+    features: dict[str, "Named"] = field(default_factory=dict)  # its other files, by their keys in a spec
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,69 @@ DATASETS = {
 }
 
 
+def _in_the_zip(name: str, file: str, sha256: str, **options: Any) -> Named:
+    options |= {"encoding": "latin-1", "header": False}
+    return replace(
+        DATASETS[name],
+        file=file,
+        options=options,
+        member=f"{name}/{file}",
+        member_checksum=f"sha256:{sha256}",
+        features={},
+    )
+
+
+_GENRES = (
+    "Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror Musical Mystery "
+    "Romance Sci-Fi Thriller War Western"
+)
+_MOVIES = {"sep": "::", "names": ["id", "year", "genres"]}
+DATASETS["ml-100k"].features.update(
+    user_features=_in_the_zip(
+        "ml-100k",
+        "u.user",
+        "f120e114da2e8cf314fd28f99417c94ae9ddf1cb6db8ce0e4b5995d40e90e62c",
+        sep="|",
+        names=["id", "age", "sex", "occupation", "postcode"],
+        use=[2, 3, 4],
+    ),
+    item_features=_in_the_zip(
+        "ml-100k",
+        "u.item",
+        "553841ebc7de3a0fd0d6b62a204ea30c1e651aacfb2814c7a6584ac52f2c5701",
+        sep="|",
+        names=["id", "year", "released", "on video", "address", "unknown", *_GENRES.split()],
+        use=[2, *range(7, 25)],
+    ),
+)
+DATASETS["ml-1m"].features.update(
+    user_features=_in_the_zip(
+        "ml-1m",
+        "users.dat",
+        "1dc3a95300cb19f7c10e027daf29b8cdf1d908dab65b5edfb45950aa389a10a3",
+        sep="::",
+        names=["id", "sex", "age", "occupation", "postcode"],
+        use=[2, 3, 4],
+        categories=[4],
+    ),
+    item_features=_in_the_zip(
+        "ml-1m", "movies.dat", "0140fc2356357c1a851d0f52e893a1e4d3696df632c4141cea8d5bc3d621f0b9", **_MOVIES
+    ),
+)
+DATASETS["movietweetings-100k"].features["item_features"] = Named(
+    _BY_TWEETINGS,
+    "movies.dat",
+    _MOVIES | {"header": False},
+    (f"{_TWEETINGS}/snapshots/100K/movies.dat",),
+    "sha256:e63fb84bc734e3c574f135634a40d3cbafab22b8f94f5fc0b80f80d1d2076efc",
+)
+
+
+def _entry(name: str, key: str | None) -> Named:
+    """The ratings, or the file with that key."""
+    return DATASETS[name].features[key] if key else DATASETS[name]
+
+
 def folder_of(name: str) -> Path:
     if root := os.environ.get("RECEXP_DATA_DIR"):
         return Path(root).expanduser() / name
@@ -90,9 +154,9 @@ def folder_of(name: str) -> Path:
     return pooch.os_cache("recexp") / name
 
 
-def find(name: str) -> Located | None:
+def find(name: str, key: str | None = None) -> Located | None:
     """The dataset's files, if they are on this machine."""
-    entry, folder = DATASETS[name], folder_of(name)
+    entry, folder = _entry(name, key), folder_of(name)
     if not entry.urls:
         # The challenge's own files end in .dat; .csv files are a rebuild of them.
         for suffix in (".dat", ".csv"):
@@ -106,10 +170,10 @@ def find(name: str) -> Located | None:
     return Located(archive, member=entry.member) if archive.is_file() else None
 
 
-def fetch(name: str) -> Located:
-    if located := find(name):
+def fetch(name: str, key: str | None = None) -> Located:
+    if located := find(name, key):
         return located
-    entry, folder = DATASETS[name], folder_of(name)
+    entry, folder = _entry(name, key), folder_of(name)
     way_out = "To try recexp without it, add `--dataset synthetic`."
     if not entry.urls:
         raise InputError(
@@ -128,9 +192,9 @@ def fetch(name: str) -> Located:
     return Located(path, member=entry.member)
 
 
-def verified_title(name: str, located: Located) -> str:
+def verified_title(name: str, located: Located, key: str | None = None) -> str:
     """What tables may call these files. Whoever put them there, other data never passes under the name."""
-    entry = DATASETS[name]
+    entry = _entry(name, key)
     if not entry.checksum:
         paths = (path for path in (located.path, located.test_path) if path)
         counts = tuple(len(path.read_bytes().strip().splitlines()) - 1 for path in paths)
@@ -141,8 +205,9 @@ def verified_title(name: str, located: Located) -> str:
     if not located.member:  # a text file, whose line ends git or an editor may have changed
         content, checksum = content.replace(b"\r\n", b"\n"), entry.member_checksum or checksum
     if not has_digest(content, checksum):
+        what = f"the {entry.file} of {name}" if key else name
         raise InputError(
-            f"{located.path} is not {name}: its checksum differs, so it is cut short, edited or another file. "
+            f"{located.path} is not {what}: its checksum differs, so it is cut short, edited or another file. "
             "Move it away to download the dataset, or give its path to use it as it is."
         )
     return name

@@ -8,6 +8,7 @@ import numpy as np
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import RARE_BELOW
 from recexp.data.read.times import format_time
+from recexp.data.side import SIDE_KEYS, coverage
 
 _MOST_BARS = 21
 
@@ -38,6 +39,7 @@ def profile(data: Dataset) -> dict[str, Any]:
         "times_give_an_order_only": ratings.sequence is not None,
         "first_time": None if ratings.time is None else format_time(ratings.time.min()),
         "last_time": None if ratings.time is None else format_time(ratings.time.max()),
+        **dict.fromkeys(SIDE_KEYS) | coverage(ratings),
         "rare_users_share": float(np.mean(ratings.user_counts < RARE_BELOW)),
         "rare_items_share": float(np.mean(ratings.item_counts < RARE_BELOW)),
     }

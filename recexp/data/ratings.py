@@ -4,10 +4,12 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from recexp.data.features import Features
 
 RARE_BELOW = 10
 _COLUMNS = ("user", "item", "value", "time", "sequence")
@@ -83,6 +85,8 @@ class Pairs:
     user: np.ndarray
     item: np.ndarray
     time: np.ndarray | None = None
+    user_features: Features | None = None  # their `rows` are those of these pairs' ids, seen in training or not
+    item_features: Features | None = None
 
     def __len__(self) -> int:
         return len(self.user)
@@ -96,7 +100,9 @@ class Pairs:
         return self.take(self.is_known)
 
     def take(self, rows: np.ndarray | slice) -> "Pairs":
-        return Pairs(self.user[rows], self.item[rows], None if self.time is None else self.time[rows])
+        time = None if self.time is None else self.time[rows]
+        features = (each and each.take(rows) for each in (self.user_features, self.item_features))
+        return Pairs(self.user[rows], self.item[rows], time, *features)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,6 +123,9 @@ class Ratings:
     notes: tuple[str, ...] = ()
     sequence: np.ndarray | None = None  # in place of `time`, where the file's times give an order only
     has_ratings: bool = True  # plain interactions all have the value 1
+    user_features: Features | None = None
+    item_features: Features | None = None
+    reading: dict[str, Any] | None = None  # the file's `options`, and the `names` in its header by role
 
     def __len__(self) -> int:
         return len(self.value)
@@ -136,6 +145,12 @@ class Ratings:
     @property
     def n_items(self) -> int:
         return len(self.item_ids)
+
+    def ids_of(self, side: str) -> np.ndarray:
+        return self.user_ids if side == "user" else self.item_ids
+
+    def features_of(self, side: str) -> Features | None:
+        return self.user_features if side == "user" else self.item_features
 
     @property
     def order(self) -> np.ndarray | None:
@@ -195,6 +210,7 @@ class Ratings:
         """`take(rows)`, and the held-out rows as pairs in its positions, without their ratings."""
         user, item = self.user[rows], self.item[rows]
         new_user, new_item = renumbering(user, self.n_users), renumbering(item, self.n_items)
+        of_users, of_items = self.user_features, self.item_features
         kept = Ratings(
             new_user[user],
             new_item[item],
@@ -205,15 +221,21 @@ class Ratings:
             self.declared_scale,
             sequence=None if self.sequence is None else self.sequence[rows],
             has_ratings=self.has_ratings,
+            user_features=of_users and of_users.take(new_user >= 0),
+            item_features=of_items and of_items.take(new_item >= 0),
+            reading=self.reading,
         )
         held = Pairs(self.user, self.item, self.time).take(held_out)
-        return kept, Pairs(new_user[held.user], new_item[held.item], held.time)
+        features = (of_users and of_users.take(held.user), of_items and of_items.take(held.item))
+        return kept, Pairs(new_user[held.user], new_item[held.item], held.time, *features)
 
     def read_only(self) -> "Ratings":
         """The same ratings, for code that must not change what other trials see."""
         views = {name: array.view() for name in _COLUMNS if (array := getattr(self, name)) is not None}
         for view in views.values():
             view.flags.writeable = False
+        for features in filter(None, (self.user_features, self.item_features)):
+            features.freeze()
         return replace(self, **views)
 
     def pair_keys(self) -> np.ndarray:

@@ -16,16 +16,18 @@ from recexp.data.read.times import NotTimesError, parse_times
 KEYS_OF_METHOD = {
     "kfold": {"folds", "shuffle"},
     "holdout": {"test"},
-    "temporal": {"test", "test_from", "test_until"},
+    "temporal": {"folds", "test", "test_from", "test_until"},
     "leave_out": {"n", "test", "pick"},
+    "cold_users": {"folds"},
+    "cold_items": {"folds"},
     "given": set(),
 }
-TestRowsAre = Literal["random", "later", "each user's latest"]
+TestRowsAre = Literal["random", "later", "each user's latest", "cold_users", "cold_items"]
 METHOD_KEYS = set().union(*KEYS_OF_METHOD.values())
 
 
 class SplitSpec(Settings):
-    method: Literal["kfold", "holdout", "temporal", "leave_out", "given"] = "kfold"
+    method: Literal["kfold", "holdout", "temporal", "leave_out", "cold_users", "cold_items", "given"] = "kfold"
     folds: int = Field(default=5, ge=2, le=1000)
     shuffle: bool = True
     test: float = Field(default=0.2, gt=0, lt=1)
@@ -49,6 +51,8 @@ class SplitSpec(Settings):
             raise SettingError("`n` and `test` both say how many rows each user gives. Keep one.", "test")
         if self.test_until is not None and self.test_from is None:
             raise SettingError("`test_until` needs `test_from`. Add it.", "test_until")
+        if self.is_cold and self.cold == "drop":
+            raise SettingError(f"every test pair of {self.method} is cold. Remove `cold: drop`.", "cold")
         for key in ("test_from", "test_until"):
             self.moment(key)
         return self
@@ -72,7 +76,12 @@ class SplitSpec(Settings):
 
     @property
     def n_folds(self) -> int:
-        return self.folds if self.method == "kfold" else 1
+        is_one_period = self.method == "temporal" and "folds" not in self.model_fields_set
+        return self.folds if "folds" in KEYS_OF_METHOD[self.method] and not is_one_period else 1
+
+    @property
+    def is_cold(self) -> bool:
+        return self.method in ("cold_users", "cold_items")
 
     @property
     def is_by_share(self) -> bool:
@@ -91,13 +100,18 @@ class SplitSpec(Settings):
                 words = f"the last {self.test * 100:g}% by time held out"
             case "leave_out":
                 words = f"each user's {self.pick} {f'{self.test * 100:g}%' if self.is_by_share else self.n} held out"
+            case "cold_users" | "cold_items":
+                words = f"{self.folds} folds of unseen {self.method.removeprefix('cold_')}"
             case _:
                 words = "the given split"
+        if self.method == "temporal" and self.n_folds > 1:
+            words += f" in {self.folds} periods"
         return words + (", cold pairs dropped" if self.cold == "drop" else "")
 
     def resolved(self) -> dict[str, Any]:
         """The settings that apply to the method."""
         unused = METHOD_KEYS - KEYS_OF_METHOD[self.method] | {"n" if self.is_by_share else "test"}
+        unused |= {"folds"} if self.n_folds == 1 else set()
         return self.model_dump(exclude=unused, exclude_none=True)
 
 
@@ -123,19 +137,23 @@ def make_fold(data: Dataset, split: SplitSpec, number: int, train_fraction: floa
         raise SettingError(f"this split of {len(ratings):,} ratings has no {side} rows. Change it.", "split")
     if train_fraction < 1:  # smaller fractions are subsets of larger ones
         train = train[_random_share(len(train), train_fraction, (split.seed, 1, number))]
-    is_later = split.method == "temporal" or (
-        split.method == "given"
-        and ratings.order is not None
-        and ratings.order[test].min() >= np.quantile(ratings.order[train], 0.99)
-    )
-    fit, validation = carve_validation(ratings, train, split, number, is_later)
+    kind = _test_rows_are(ratings, split, train, test)
+    fit, validation = carve_validation(ratings, train, split, number, kind)
     kept = _warm(ratings, train, test) if split.cold == "drop" else test
     if not len(kept):
         raise SettingError("every test pair has an unseen user or item. Set `cold: keep`.", "split", "cold")
+    tied = _tied_users(ratings, train, test) if kind == "each user's latest" else 0
+    return Fold(train, kept, fit, validation, kind, len(test) - len(kept), tied)
+
+
+def _test_rows_are(ratings: Ratings, split: SplitSpec, train: np.ndarray, test: np.ndarray) -> TestRowsAre:
+    if split.method == "cold_users" or split.method == "cold_items":
+        return split.method
     if _is_per_user_latest(split):
-        tied = _tied_users(ratings, train, test)
-        return Fold(train, kept, fit, validation, "each user's latest", len(test) - len(kept), tied)
-    return Fold(train, kept, fit, validation, "later" if is_later else "random", len(test) - len(kept), 0)
+        return "each user's latest"
+    if split.method == "given" and ratings.order is not None:
+        return "later" if ratings.order[test].min() >= np.quantile(ratings.order[train], 0.99) else "random"
+    return "later" if split.method == "temporal" else "random"
 
 
 def single_fold(data: Dataset, train_fraction: float = 1.0) -> Fold:
@@ -175,25 +193,47 @@ def _train_and_test(data: Dataset, split: SplitSpec, number: int) -> tuple[np.nd
             taken = np.maximum(np.round(counts * split.test), 1) if split.is_by_share else min(split.n, size)
             taken = np.minimum(taken, counts - 1) if split.is_by_share else taken * (counts > taken)
             is_test = place < taken[ratings.user]
+        case "cold_users" | "cold_items":
+            owner = _owners(ratings, split.method)
+            if (count := int(owner.max()) + 1) < split.folds:
+                raise SettingError(f"{count} ids cannot make {split.folds} folds. Lower `folds`.", "split", "folds")
+            is_test = (np.random.default_rng(split.seed).permutation(count) % split.folds == number - 1)[owner]
         case "temporal":
             assert ratings.order is not None
-            if split.test_from is not None:
-                start, end = (split.moment(key, ratings.time is not None) for key in ("test_from", "test_until"))
-                is_test = ratings.order >= start
-                return rows[~is_test], rows[is_test & (ratings.order < end)]
-            is_test = latest_share(ratings.order, split.test)
+            start, end = _period(ratings, split, number)
+            return rows[ratings.order < start], rows[(ratings.order >= start) & (ratings.order < end)]
     return rows[~is_test], rows[is_test]
 
 
+def _owners(ratings: Ratings, kind: str) -> np.ndarray:
+    return ratings.user if kind == "cold_users" else ratings.item
+
+
+def _period(ratings: Ratings, split: SplitSpec, number: int) -> tuple[float, float]:
+    """The test rows, cut into periods of about equal counts. Rows of one moment stay together."""
+    order = ratings.order
+    assert order is not None
+    if split.test_from is None:
+        start, end = order[latest_share(order, split.test)].min(initial=np.inf), np.inf
+    else:
+        start, end = (split.moment(key, ratings.time is not None) for key in ("test_from", "test_until"))
+    if split.n_folds == 1 or not len(times := np.sort(order[(order >= start) & (order < end)])):
+        return start, end
+    edges = [start, *times[np.arange(1, split.folds) * len(times) // split.folds], end]
+    return edges[number - 1], edges[number]
+
+
 def carve_validation(
-    ratings: Ratings, train: np.ndarray, split: SplitSpec, number: int, is_later: bool
+    ratings: Ratings, train: np.ndarray, split: SplitSpec, number: int, kind: TestRowsAre
 ) -> tuple[np.ndarray, np.ndarray]:
     """Divide the training rows the way the test rows were divided from them."""
     if not split.validation:
         return train, train[:0]
-    if is_later and ratings.order is not None:
+    if kind == "later" and ratings.order is not None:
         held = latest_share(ratings.order[train], split.validation)
-    elif _is_per_user_latest(split):
+    elif kind in ("cold_users", "cold_items"):
+        held = _rows_of_some_ids(_owners(ratings, kind)[train], split.validation, (split.seed, 2, number))
+    elif kind == "each user's latest":
         user = ratings.user[train]
         place, count = places_from_latest(ratings, train, split.seed), np.bincount(user)[user]
         lateness = np.where(place + 1 < count, (place + 0.5) / count, np.inf)
@@ -210,6 +250,23 @@ def carve_validation(
         problem = f"{len(train):,} training rows leave none to validate on. Change `validation`; 0 turns it off."
         raise SettingError(problem, "split", "validation")
     return fit, validation
+
+
+def inner_share(train: Ratings, kind: TestRowsAre, share: float, seed: int) -> np.ndarray:
+    """Which rows a model may hold out of its own, to learn from rows like those that it will be tested on."""
+    if kind == "later" and train.order is not None:
+        return latest_share(train.order, share)
+    if kind == "each user's latest" and train.order is not None:
+        taken = np.minimum(np.ceil(train.user_counts * share), train.user_counts - 1)
+        return places_from_latest(train, np.arange(len(train)), seed) < taken[train.user]
+    if kind in ("cold_users", "cold_items"):
+        return _rows_of_some_ids(_owners(train, kind), share, (seed,))
+    return lots(train.pair_keys(), seed) < share * 2.0**64
+
+
+def _rows_of_some_ids(owner: np.ndarray, share: float, seed: tuple[int, ...]) -> np.ndarray:
+    ids, place = np.unique(owner, return_inverse=True)
+    return _random_share(len(ids), share, seed)[place]
 
 
 def _is_per_user_latest(split: SplitSpec) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from recexp.core import machine
 from recexp.core.files import digest
+from recexp.data.side import coverage
 from recexp.data.splits import make_fold
 from recexp.evaluation.task import held_out_rows
 from recexp.experiment.manifest import LabelFacts, Manifest
@@ -28,7 +29,13 @@ def manifest_of(plan: Plan, store: Store, jobs: int) -> Manifest:
         "name": spec.name,
         "spec_file": spec_file,
         "spec": spec.resolved(),
-        "data": {"title": plan.title, "digest": data.digest, **counts, "notes": data.notes},
+        "data": {
+            "title": plan.title,
+            "digest": data.digest,
+            **counts,
+            "notes": data.notes,
+            "features": coverage(ratings),
+        },
         "folds": [fold._asdict() | {"counts": dict(fold.counts)} for fold in plan.folds],
         "labels": {label: _label_facts(plan, label) for label in dict.fromkeys(e.label for e in spec.entries)},
         "versions": machine.versions(),
@@ -42,17 +49,19 @@ def _label_facts(plan: Plan, label: str) -> LabelFacts:
     spec = plan.spec
     entries = [entry for entry in spec.entries if entry.label == label]
     algorithm = entries[0].algorithm
-    model, revision = algorithm.model, algorithm.revision
+    model, revision, learners = algorithm.model, algorithm.revision, entries
     if entries[0].is_blend:  # two blends are one model only if they chose from the same members
         members = {name for entry in entries for params in entry.grid() for name in spec.members_of(params["of"])}
         chosen_from = sorted(digest(e.resolved(), e.algorithm.revision) for e in spec.entries if e.label in members)
         revision += f"-{digest(chosen_from, spec.seeds)}"
+        learners = [entry for entry in spec.entries if entry.label in members]
     if entries[0].is_external:  # and two tools only if their files are the same
         revision += f"-{digest(sorted(trial.id for trial, _ in plan.external if trial.label == label))}"
     advice = [model(**params).inert_parameters() for entry in entries for params in entry.grid()]
     inert = {key: fix for key, fix in advice[0].items() if all(key in each for each in advice)}
     limits = {key: ends for key, field in model.Params.model_fields.items() if (ends := _limits(field))}
-    return LabelFacts(revision=revision, is_tunable=model.is_tunable, limits=limits, inert=inert)
+    features = plan.data.features_digest if any(map(plan.uses_features, learners)) else ""
+    return LabelFacts(revision=revision, features=features, is_tunable=model.is_tunable, limits=limits, inert=inert)
 
 
 def _limits(field: Any) -> list[float]:

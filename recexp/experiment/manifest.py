@@ -38,6 +38,7 @@ class DataFacts(Stored):
     users: Count
     items: Count
     notes: list[str]
+    features: dict[str, dict[str, Any]] = {}  # what `inspect` says of them
 
 
 class FoldFacts(Stored):
@@ -58,6 +59,7 @@ class LabelFacts(Stored):
     """What a report must know of an algorithm without importing it."""
 
     revision: str
+    features: str = ""  # a digest of those that it uses
     is_tunable: bool = True
     limits: dict[str, list[float]] = {}  # values past which a parameter cannot go
     inert: dict[str, str] = {}  # parameters that cannot help, each with what would

@@ -102,6 +102,8 @@ class Plan:
             spec.select_by.name,
         )
         setting += spec.task.identity
+        if self.data.features_digest and entry.algorithm.model(**params).uses_features:
+            setting += (self.data.features_digest,)
         what = (_PROTOCOL_REVISION, setting, entry.name, entry.algorithm.revision, params, depends_on)
         return [
             Trial(
@@ -117,6 +119,9 @@ class Plan:
             )
             for seed in spec.seeds
         ]
+
+    def uses_features(self, entry: Entry) -> bool:
+        return any(entry.algorithm.model(**params).uses_features for params in entry.grid())
 
     @cached_property
     def grid_trials(self) -> list[Trial]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recexp.core.layout import Layout
-from recexp.data.ratings import Ratings, are_among, lots
-from recexp.data.splits import latest_share, places_from_latest
+from recexp.data.ratings import Ratings, are_among
+from recexp.data.splits import inner_share
 from recexp.models.base import Recommender, Size
 from recexp.models.bayes.model import BayesMF
 from recexp.models.ranking.common import Ranker
@@ -46,6 +46,11 @@ class AutoRank(Recommender):
     """Several models, weighed on a part of the training rows. It has nothing to tune."""
 
     is_tunable = False
+    revision = 2
+
+    @property
+    def uses_features(self) -> bool:
+        return True  # through its rater
 
     def memory_bytes(self, size: Size) -> int:
         return 4 * EASE().memory_bytes(size) + BayesMF().memory_bytes(size) + 20_000 * size.items
@@ -68,7 +73,7 @@ class AutoRank(Recommender):
         with_ease = is_quick_for_ease(train)
         self.members = self._fitted_members(train, with_ease)
         lessons: list[_Lesson] = []
-        for cut in range(_MOST_CUTS if self.test_rows_are == "random" else 1):  # small data is cut several times
+        for cut in range(1 if self._is_by_time else _MOST_CUTS):  # small data is cut several times
             if sum(len(lesson.gains) for lesson in lessons) < _ENOUGH_LISTS:
                 lessons += self._lessons(self._held_out(train, self.seed + cut), with_ease)
         self.features = [name for name in names_of(self.members) if all(name in each.evidence for each in lessons)]
@@ -103,12 +108,13 @@ class AutoRank(Recommender):
 
     def _held_out(self, train: Ratings, seed: int) -> np.ndarray:
         """Cut the way that the experiment cuts its test rows."""
-        if self.test_rows_are == "later" and train.order is not None:
-            return latest_share(train.order, _HELD_OUT_SHARE / 2)
-        if self.test_rows_are == "each user's latest" and train.order is not None:
-            taken = np.minimum(np.ceil(train.user_counts * _HELD_OUT_SHARE / 2), train.user_counts - 1)
-            return places_from_latest(train, np.arange(len(train)), seed) < taken[train.user]
-        return lots(train.pair_keys(), seed) < _HELD_OUT_SHARE * 2.0**64
+        if self._is_by_time and train.order is not None:
+            return inner_share(train, self.test_rows_are, _HELD_OUT_SHARE / 2, seed)
+        return inner_share(train, "random", _HELD_OUT_SHARE, seed)  # an unseen user's list has nothing to weigh
+
+    @property
+    def _is_by_time(self) -> bool:
+        return self.test_rows_are in ("later", "each user's latest")
 
     def _fitted_members(self, train: Ratings, with_ease: bool) -> dict[str, Any]:
         members: dict[str, Recommender] = {"first": RP3beta(), "cosine": ItemKNN()}

@@ -114,6 +114,11 @@ class Recommender:
     def default_min_ratings(self) -> int:
         return 1
 
+    @property
+    def uses_features(self) -> bool:
+        """Whether the dataset's features and links count in its trials' identity."""
+        return not self.is_built_in()
+
     def needs(self) -> Needs:
         """The shared parts that this model asks its context for, each with a depth."""
         return {}
@@ -169,6 +174,15 @@ class Recommender:
                     break
         return self
 
+    def refitted(self, train: Ratings, context: Context | None = None) -> Self:
+        """A new model with these settings and as many epochs, fitted on other ratings."""
+        return self._unfitted().fit(train, context, len(self.curve) or None)
+
+    def _unfitted(self) -> Self:
+        fresh = type(self)(seed=self.seed, clip=self.clip, **self.params.model_dump())
+        fresh.purpose, fresh.test_rows_are = self.purpose, self.test_rows_are
+        return fresh
+
     @property
     def largest_sound_error(self) -> float:
         return float(np.finfo(np.float32).max)
@@ -202,6 +216,8 @@ class Recommender:
             sequence=with_the_latest(old.sequence),
             user_ids=np.r_[old.user_ids, newcomer.user_ids],
             declared_scale=old.scale,
+            user_features=old.user_features
+            and old.user_features.with_rows(np.append(old.user_features.rows, np.int32(-1))),
         )
         extended.learn_new_user(newcomer)
         return extended

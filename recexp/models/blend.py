@@ -10,6 +10,7 @@ from recexp.core.layout import Array, Layout
 from recexp.data.ratings import Pairs, Ratings
 from recexp.data.splits import SplitSpec, carve_validation
 from recexp.models.base import SCORES_PER_BLOCK
+from recexp.models.context import Context
 from recexp.models.rating import Explanation, Model, Params
 from recexp.models.registry import find_algorithm
 from recexp.serving.lists import Lists
@@ -50,7 +51,7 @@ class Blend(Model):
         """Outside a spec, `of` names algorithms, which get their defaults and a random validation tenth."""
         kinds = [find_algorithm(name).model for name in self.params.of or _ON_ITS_OWN]
         members = [kind(seed=self.seed, clip=self.clip) for kind in kinds]
-        fit, validation = carve_validation(train, np.arange(len(train)), SplitSpec(seed=self.seed), 1, False)
+        fit, validation = carve_validation(train, np.arange(len(train)), SplitSpec(seed=self.seed), 1, "random")
         inner, pairs = train.divide(fit, validation)
         predictions = np.column_stack([member.fit(inner, self.context).predict_pairs(pairs) for member in members])
         weights = blend_weights(predictions, train.value[validation])
@@ -62,6 +63,17 @@ class Blend(Model):
         self.labels, self.members, self.weights = list(labels), list(members), np.array(weights)
         self.train, self.context = members[0].train, members[0].context
         return self
+
+    @property
+    def uses_features(self) -> bool:
+        """In a spec, the members' trials count in its identity."""
+        return any(member.uses_features for member in getattr(self, "members", ()))
+
+    def refitted(self, train: Ratings, context: Context | None = None) -> Self:
+        """With the same weights."""
+        return self._unfitted().adopt(
+            self.labels, [each.refitted(train, context) for each in self.members], self.weights
+        )
 
     def score(self, pairs: Pairs) -> np.ndarray:
         return self.weights @ np.array([member.predict_pairs(pairs) for member in self.members])

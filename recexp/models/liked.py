@@ -19,8 +19,8 @@ class LikedParams(Settings):
     @field_validator("rater")
     @classmethod
     def _predicts_ratings(cls, name: str) -> str:
-        if ":" in name or not issubclass(model := find_algorithm(name).model, Model):
-            raters = [each for each in BUILT_IN if issubclass(find_algorithm(each).model, Model)]
+        raters = [each for each in BUILT_IN if issubclass(find_algorithm(each).model, Model)]
+        if ":" in name or (model := find_algorithm(name).model).name not in raters:
             raise SettingError(f"{name!r} is not a built-in rating model. {suggest(name, raters)}")
         return model.name
 
@@ -30,6 +30,11 @@ class Liked(Liking):
 
     Params = LikedParams
     is_tunable = False
+    revision = 2
+
+    @property
+    def uses_features(self) -> bool:
+        return self._unfitted_rater().uses_features
 
     def _unfitted_rater(self) -> Recommender:
         return find_algorithm(self.params.rater).model(seed=self.seed)

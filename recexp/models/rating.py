@@ -51,6 +51,10 @@ class Model(Recommender):
         """Unclipped scores for pairs whose user and item are both in the training ratings."""
         raise NotImplementedError
 
+    def score_cold(self, pairs: Pairs) -> np.ndarray:
+        """The same for pairs with an unseen user or item, whose position is -1."""
+        return self.fallback.predict(pairs)
+
     def score_users(self, users: np.ndarray) -> np.ndarray:
         items = np.arange(self.train.n_items, dtype=np.int32)
         pairs = Pairs(users.repeat(len(items)), np.tile(items, len(users)))
@@ -91,7 +95,7 @@ class Model(Recommender):
             with np.errstate(over="ignore", invalid="ignore"):
                 scores[known] = self._checked_shape(self.score(pairs.known), len(pairs.known))
         if not known.all():
-            scores[~known] = self.fallback.predict(pairs.take(~known))
+            scores[~known] = self._checked_shape(self.score_cold(cold := pairs.take(~known)), len(cold))
         if bad := np.count_nonzero(~np.isfinite(scores)):
             if self.is_built_in():
                 raise DivergedError("some predictions are not finite")
@@ -105,10 +109,23 @@ class Model(Recommender):
         return scores.clip(*self.train.scale) if self.clip else scores
 
     def predict(
-        self, users: Any, items: Any, times: Any = None, *, explain: bool = False, interval: float | None = None
+        self,
+        users: Any,
+        items: Any,
+        times: Any = None,
+        *,
+        explain: bool = False,
+        interval: float | None = None,
+        user_features: Any = None,
+        item_features: Any = None,
     ) -> pd.DataFrame:
-        """A row per pair of ids, in order: `user, item, prediction, fallback`, and `low, high` with `interval`."""
-        return predict(self.require_fitted(), users, items, times, explain, interval)
+        """A row per pair of ids, in order: `user, item, prediction, fallback`, and `low, high` with `interval`.
+
+        The features, a DataFrame or a path each, are for ids that the model has no ratings of.
+        """
+        features = {"user": user_features, "item": item_features}
+        with one_blas_thread():
+            return predict(self.require_fitted(), users, items, times, explain, interval, features)
 
     def recommend(
         self,

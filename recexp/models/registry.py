@@ -17,7 +17,14 @@ from recexp.models.plugins import Plugin, read_plugin
 
 SEALED = Path(__file__).with_name("sealed.json")
 # What a trial's scores depend on, besides its data and settings.
-SCORING_CODE: tuple[str, ...] = ("data/ratings.py", "kernels/*.py", "evaluation/*.py", "serving/*.py", "models/**/*.py")
+SCORING_CODE: tuple[str, ...] = (
+    "data/ratings.py",
+    "data/features.py",
+    "kernels/*.py",
+    "evaluation/*.py",
+    "serving/*.py",
+    "models/**/*.py",
+)
 SCORING_CODE += ("experiment/trial.py", "experiment/blending.py", "experiment/external.py")
 _RESERVED = ("name", "label", "trials", "seed", "clip")
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from scipy import sparse
@@ -12,13 +12,19 @@ from scipy import sparse
 from recexp import __version__
 from recexp.core.errors import InputError
 from recexp.core.files import DamagedFileError, read_archive, write_archive
-from recexp.core.layout import Layout, conforms, floats, positions
+from recexp.core.layout import require
 from recexp.core.outputs import Output
 from recexp.data.ratings import Pairs, Ratings
+from recexp.data.splits import TestRowsAre
 from recexp.evaluation.tasks import TASKS
 from recexp.kernels.similarity import Rated
 from recexp.models.base import Recommender
+from recexp.models.bayes.cold import Cold
+from recexp.models.bayes.habits import Habits
+from recexp.models.bayes.model import BayesMF
 from recexp.models.bayes.posterior import Posterior, Profiles
+from recexp.models.bayes.side import SideMap
+from recexp.models.bayes.strangers import Strangers
 from recexp.models.bayes.time_effects import Calendar
 from recexp.models.bayes.who_rated_what import FeatureMap
 from recexp.models.biases import Biases
@@ -28,14 +34,30 @@ from recexp.models.neighbours.table import NeighbourTable
 from recexp.models.ranking.network import Network
 from recexp.models.rating import Model
 from recexp.models.registry import BUILT_IN, blaming, find_algorithm
+from recexp.models.saved_ratings import as_saved, checked_ratings
 
-FORMAT = 2  # format 1 lacks `sequence` and `has_ratings`, whose defaults are right for it
+FORMAT = 3
 _KIND = "recexp model"
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (Biases, Calendar, Decomposition, FeatureMap, NeighbourTable, Network, Posterior, Profiles, Rated)
+    for kind in (
+        Biases,
+        Calendar,
+        Decomposition,
+        FeatureMap,
+        NeighbourTable,
+        Network,
+        Posterior,
+        Profiles,
+        Rated,
+        Cold,
+        Habits,
+        SideMap,
+        Strangers,
+    )
 }
-_OF_RATINGS = ("user", "item", "value", "time", "sequence", "declared_scale", "has_ratings")
+# What models of earlier formats lack. They keep the fallback for unseen ids.
+_BEFORE_FORMAT_3 = {"side_maps": [None, None], "cold": None}
 _PROBED_PAIRS = 50
 _SEQUENCES = {"list": list, "tuple": tuple}
 
@@ -56,15 +78,16 @@ def save_model(model: Recommender, path: str | Path, *, force: bool = False) -> 
     """Write a fitted model atomically, with its training ratings. Only a model is replaced, unless forced."""
     train, arrays = model.require_fitted().train, dict[str, np.ndarray]()
     model_file(Path(path), force)
-    ratings = {name: getattr(train, name) for name in _OF_RATINGS}
+    with one_blas_thread():  # a model may work out now what it had put off
+        packed = _pack(model, arrays)
     header = {
         "kind": _KIND,
         "format": FORMAT,
         "recexp": __version__,
         "user_ids": train.user_ids.tolist(),
         "item_ids": train.item_ids.tolist(),
-        "ratings": _pack(ratings, arrays),
-        "model": _pack(model, arrays),
+        "ratings": _pack(as_saved(train), arrays),
+        "model": packed,
     }
     write_archive(Path(path), header, arrays)
 
@@ -80,8 +103,8 @@ def load_model(path: str | Path, plugin: type[Recommender] | str | None = None) 
             raise DamagedFileError
         if header["format"] > FORMAT:
             raise InputError(f"{path}: saved in format {header['format']} by a newer recexp. Upgrade recexp.")
-        reader = _Reader(str(path), arrays, kind)
-        reader.train = _checked_ratings(reader.unpack(header["ratings"]), header["user_ids"], header["item_ids"])
+        reader = _Reader(str(path), arrays, kind, header["format"])
+        reader.train = checked_ratings(reader.unpack(header["ratings"]), header["user_ids"], header["item_ids"])
         with one_blas_thread():  # a model may work out again what it does not save
             model = reader.unpack(header["model"])
         if not isinstance(model, Recommender):
@@ -95,42 +118,19 @@ def load_model(path: str | Path, plugin: type[Recommender] | str | None = None) 
     return model
 
 
-def _checked_ratings(columns: dict[str, Any], user_ids: list[str], item_ids: list[str]) -> Ratings:
-    train = Ratings(**columns, user_ids=np.array(user_ids, object), item_ids=np.array(item_ids, object))
-    size, scale = len(train), train.declared_scale
-    layout = {
-        "user": positions(size, len(user_ids)),
-        "item": positions(size, len(item_ids)),
-        "value": floats(size),
-        "time": None if train.time is None else floats(size),
-        "sequence": None if train.sequence is None else floats(size),
-        "has_ratings": bool,
-        "declared_scale": None if scale is None else lambda _: len(scale) == 2 and -np.inf < scale[0] <= scale[1],
-    }
-    _require({name: getattr(train, name) for name in _OF_RATINGS}, layout)
-    are_texts = isinstance(user_ids, list) and isinstance(item_ids, list) and {*map(type, user_ids + item_ids)} == {str}
-    if not (are_texts and train.user_counts.all() and train.item_counts.all()):
-        raise DamagedFileError("ids")
-    return train
-
-
-def _require(state: dict[str, Any], layout: Layout, may_have_more: bool = False) -> None:
-    for name in layout.keys() | (() if may_have_more else state.keys()):
-        if name not in layout or not conforms(state[name], layout[name]):
-            raise DamagedFileError(name)
-
-
 def _probe(model: Recommender) -> np.ndarray:
     train = model.train
     if not isinstance(model, Model):
         return model.best_items(np.zeros(1, np.int32), _PROBED_PAIRS).scores.clip(min=-1e30)[0]
-    return model.unclipped(Pairs(train.user, train.item, train.time).take(np.arange(min(len(train), _PROBED_PAIRS))))
+    first = Pairs(train.user, train.item, train.time).take(np.arange(min(len(train), _PROBED_PAIRS)))
+    return model.unclipped(first)
 
 
 def _pack_model(model: Recommender, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     settings = {"seed": model.seed, "clip": model.clip, **model.params.model_dump()}
     packed = {"model": model.name, "settings": settings, "curve": model.curve}
     packed["purpose"] = [model.purpose.name, model.purpose.cutoff, model.purpose.relevant]
+    packed["test_rows_are"] = model.test_rows_are
     state = {name: getattr(model, name) for name in model.layout()} if _has_known_state(model) else {}
     if not model.is_built_in():
         packed["model"] = f"plug-in {type(model).__name__}"
@@ -174,8 +174,10 @@ def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 class _Reader:
     train: Ratings
 
-    def __init__(self, source: str, arrays: dict[str, np.ndarray], plugin: type[Recommender] | None) -> None:
-        self.source, self.arrays, self.plugin = source, arrays, plugin
+    def __init__(
+        self, source: str, arrays: dict[str, np.ndarray], plugin: type[Recommender] | None, version: int
+    ) -> None:
+        self.source, self.arrays, self.plugin, self.version = source, arrays, plugin, version
 
     def unpack(self, packed: Any) -> Any:
         match packed:
@@ -194,11 +196,16 @@ class _Reader:
                 return _SEQUENCES[kind](values) if kind in _SEQUENCES else _RECORDS[kind](*values)
             case {"model": name, "settings": settings, "curve": curve, "state": state}:
                 model, state = self._class_of(name)(**settings), self.unpack(state)
+                if self.version < 3 and isinstance(model, BayesMF):
+                    state = _BEFORE_FORMAT_3 | state
+                model.test_rows_are = packed.get("test_rows_are", "random")
+                if model.test_rows_are not in get_args(TestRowsAre):
+                    raise DamagedFileError("test_rows_are")
                 vars(model).update(state, train=self.train, context=alone(), curve=list(map(float, curve)))
                 task, cutoff, relevant = packed.get("purpose", ("rating", 10, None))
                 model.purpose = TASKS[task](int(cutoff), None if relevant is None else float(relevant))
                 if _has_known_state(model):
-                    _require(state, model.layout(), may_have_more=not model.is_built_in())
+                    require(state, model.layout(), may_have_more=not model.is_built_in())
                 return model if model.is_built_in() else self._working(model, packed.get("probe"))
         return packed
 
@@ -208,10 +215,8 @@ class _Reader:
             scores = _probe(model)
             if probe is None or np.allclose(scores, probe):
                 return model
-        fresh = type(model)(seed=model.seed, clip=model.clip, **model.params.model_dump())
-        fresh.purpose = model.purpose
         with blaming(type(model)):
-            return fresh.fit(self.train, epochs=len(model.curve) or None)
+            return model.refitted(self.train)
 
     def _class_of(self, name: str) -> type[Recommender]:
         if name in BUILT_IN:

@@ -80,8 +80,8 @@ def _nothing_beats_baseline(rows: list[Row], metric: Metric, name: str) -> Itera
 
 
 def _fallbacks(group: Group) -> Iterator[str]:
-    if (share := group.trials["fallback_share"].mean()) >= _LARGE_FALLBACK_SHARE:
-        fate = "get the fallback" if group.task.needs_ratings else "get Popular's list or are missed"
+    if (share := group.trials["fallback_share"].mean()) >= _LARGE_FALLBACK_SHARE and not group.manifest.split.is_cold:
+        fate = "get the fallback from most models" if group.task.needs_ratings else "get Popular's list or are missed"
         yield f"{share:.0%} of test pairs have an unseen user or item and {fate}, which brings the models closer."
 
 

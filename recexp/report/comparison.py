@@ -1,6 +1,7 @@
 """A group, ranked, tested and audited: everything that a table shows, before any formatting."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,21 @@ class Comparison:
     def scored(self) -> list[Row]:
         return [row for row in self.rows if row.status == "ok"]
 
+    @cached_property
     def slices(self) -> pd.DataFrame:
-        return self.stored.slices(self.scored, self.slice_metric)
+        """Each row's score in each slice, and its difference from the reference. Holm's correction is over all."""
+        metric, lines = self.slice_metric, []
+        theirs = self.stored.per_user_in_slices(self.reference, metric)[0] if self.reference else {}
+        for row in self.scored:
+            sums, sizes = self.stored.per_user_in_slices(row, metric)
+            for name, own in sums.items():
+                is_tested = name in theirs and row is not self.reference
+                test = paired_difference(metric, own, theirs[name]) if is_tested else [np.nan] * 4
+                lines.append((row, name, round(sizes[name]), float(metric.value(*own.sum(axis=1))), *test))
+        slices = pd.DataFrame(
+            lines, columns=["row", "slice", "ratings", "score", "difference", "ci_low", "ci_high", "p"]
+        )
+        return slices.assign(p_holm=pd.Series(holm((p := slices["p"].dropna()).tolist()), p.index, float))
 
     @property
     def slice_metric(self) -> Metric:

@@ -50,6 +50,7 @@ class Group:
             "seconds": rows["fit_seconds"] + rows["predict_seconds"] + rows["shared_seconds"],
             "loss": manifest.select_by.sign * rows[f"val_{manifest.select_by.name}"].where(rows["status"] == "ok"),
             "revision": rows["label"].map({label: facts.revision for label, facts in manifest.labels.items()}),
+            "features": rows["label"].map({label: facts.features for label, facts in manifest.labels.items()}),
             "clipped": manifest.spec.clip,
             "select_by": manifest.spec.select_by,
             "validation_rows": digest([fold.validation_digest for fold in folds]),
@@ -63,7 +64,11 @@ class Group:
         """The columns of results.csv, and those that `add` makes; `experiment` is a position in `experiments`."""
         trials = pd.concat(self._parts, ignore_index=True)
         succeeded_first = trials.sort_values("status", key=lambda status: status != "ok", kind="stable")
-        return succeeded_first.drop_duplicates(["label", "revision", "trial"]).sort_index().reset_index(drop=True)
+        return (
+            succeeded_first.drop_duplicates(["label", "revision", "features", "trial"])
+            .sort_index()
+            .reset_index(drop=True)
+        )
 
     @property
     def manifest(self) -> Manifest:

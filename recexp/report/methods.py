@@ -27,13 +27,18 @@ def _data(group: Group) -> Iterator[str]:
     ]
     if floors:
         yield f"These counts are after keeping only {' and '.join(floors)}."
+    described = {key: facts for each in group.experiments for key, facts in each.manifest.data.features.items()}
+    for key, facts in described.items():
+        known = f"{facts['links']:,} links" if "links" in facts else in_a_sentence(facts["columns"])
+        yield f"The side information on {key.split('_')[0]}s, {known}, covered {facts['share']:.0%} of them."
     yield _split_sentence(split, rows)
     if group.train_fraction < 1:
         yield f"Models were trained on a random {group.train_fraction * 100:g}% of the training {rows}."
     if split.cold == "drop":
         yield "Test pairs with an unseen user or item were left out."
     elif group.task.needs_ratings:
-        yield "Test pairs with an unseen user or item were kept, and predicted by a damped bias baseline."
+        yield "Test pairs with an unseen user or item were kept."
+        yield "Models without an estimate of their own for them used a damped bias baseline."
     yield f"In all, {group.n_test:,} {rows} were tested."
 
 
@@ -45,6 +50,13 @@ def _split_sentence(split: SplitSpec, rows: str) -> str:
             return f"We divided the {rows} into {split.folds} folds {blocks}, and tested on each fold in turn."
         case "holdout":
             return f"We held out a random {share} of the {rows} for testing."
+        case "cold_users" | "cold_items":
+            side = split.method.removeprefix("cold_")
+            return f"We divided the {side} into {split.folds} folds at random, and tested on each in turn."
+        case "temporal" if split.n_folds > 1:
+            span = f"latest {share} of the {rows}" if split.test_from is None else f"{rows} from {split.test_from}"
+            span += f" until {split.test_until}" if split.test_until else ""
+            return f"We divided the {span} into {split.folds} test periods, and trained for each on all earlier {rows}."
         case "temporal" if split.test_from is not None:
             end = f" until {split.test_until}" if split.test_until else " on"
             return f"We tested on the {rows} from {split.test_from}{end}, and trained on all earlier ones."
@@ -61,6 +73,8 @@ def _protocol(group: Group) -> Iterator[str]:
     yield f"We evaluated {in_a_sentence(trials['label'])}; the table lists their parameters."
     if len(theirs := trials["label"][trials["algorithm"] == "External"]):
         yield f"For {in_a_sentence(theirs)}, we exported the same split and scored the output of another toolkit."
+    if len(informed := trials["label"][trials["features"] != ""]):
+        yield f"The side information was available to {in_a_sentence(informed)}."
     protocols: dict[str, list[str]] = {}
     for experiment in group.experiments:
         protocols.setdefault(" ".join(_selection(experiment.manifest)), []).extend(experiment.results["label"])

@@ -5,7 +5,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from recexp.core.errors import import_extra
-from recexp.data.trust import Network
+from recexp.data.links import Network
 from recexp.report.drawing import short
 
 MOST_NODES = 2000

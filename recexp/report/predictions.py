@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -83,21 +83,16 @@ class StoredAnswers:
         """Sums over the folds, averaged over each fold's seeds."""
         return np.sum([metric.per_user(self.graded(trial)) * share for trial, share in _seed_shares(row)], axis=0)
 
-    def slices(self, rows: Iterable[Row], metric: Metric) -> pd.DataFrame:
-        """The score by how many training ratings a pair's user, or item, has."""
-        lines = []
-        for row in rows:
-            sums: dict[str, Any] = defaultdict(float)
-            sizes: dict[str, float] = defaultdict(float)
-            for trial, share in _seed_shares(row):
-                answer, test = self.answer(trial), self.test_rows(trial)
-                for name, inside in _slices_of(test):
-                    sums[name] += share * metric.per_user(self.task.grade(answer, test.held_out, inside))
-                    sizes[name] += share * len(inside)
-            for name, own in sums.items():
-                if own[1].any():
-                    lines.append((row, name, round(sizes[name]), float(metric.value(*own.sum(axis=1)))))
-        return pd.DataFrame(lines, columns=["row", "slice", "ratings", "score"])
+    def per_user_in_slices(self, row: Row, metric: Metric) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+        """As `per_user`, by how many training ratings a pair's user, or item, has; and each slice's test rows."""
+        sums: dict[str, Any] = defaultdict(float)
+        sizes: dict[str, float] = defaultdict(float)
+        for trial, share in _seed_shares(row):
+            answer, test = self.answer(trial), self.test_rows(trial)
+            for name, inside in _slices_of(test):
+                sums[name] += share * metric.per_user(self.task.grade(answer, test.held_out, inside))
+                sizes[name] += share * len(inside)
+        return {name: own for name, own in sums.items() if own[1].any()}, sizes
 
     def export(self, row: Row, trial: Result) -> pd.DataFrame:
         data, test = self.group.data, self.test_rows(trial)

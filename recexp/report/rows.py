@@ -15,7 +15,7 @@ from recexp.report.experiments import Group
 
 Result = Any  # a named tuple with the columns of `Group.trials`
 # Results that differ in any of these are of different models, whatever their labels say.
-_WHAT_SETS_APART = ("algorithm", "revision", "clipped", "select_by", "validation_rows", "scale")
+_WHAT_SETS_APART = ("algorithm", "revision", "features", "clipped", "select_by", "validation_rows", "scale")
 
 
 @dataclass(eq=False)
@@ -105,6 +105,7 @@ def _telling_apart(trial: Result, namesakes: list[Result], group: Group) -> str:
     words = {
         "algorithm": trial.algorithm,
         "revision": f"revision {_short(trial.revision)} in {experiment.store.folder.as_posix()}",
+        "features": _features_words(trial, namesakes, experiment.store.folder.as_posix()),
         "clipped": f"clip: {as_typed(bool(trial.clipped))}",
         "select_by": f"select_by: {trial.select_by}",
         "validation_rows": f"validation: {experiment.manifest.split.validation:g}",
@@ -114,6 +115,12 @@ def _telling_apart(trial: Result, namesakes: list[Result], group: Group) -> str:
     if "algorithm" in differing and len(grouped(namesakes, "algorithm")) == len(namesakes):
         differing = ["algorithm"]
     return f"{trial.label} [{', '.join(words[column] for column in differing)}]" if differing else trial.label
+
+
+def _features_words(trial: Result, namesakes: list[Result], folder: str) -> str:
+    if not trial.features:
+        return "no features"
+    return "features" if len({each.features for each in namesakes} - {""}) == 1 else f"features in {folder}"
 
 
 def _short(revision: str) -> str:

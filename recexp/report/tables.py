@@ -3,11 +3,12 @@
 import numpy as np
 
 from recexp.data.ratings import RARE_BELOW
+from recexp.evaluation.paired import LEVEL
 from recexp.evaluation.task import Metric
 from recexp.report.comparison import Comparison
 from recexp.report.predictions import HEAVY_FROM, SLICES
 from recexp.report.rows import Row
-from recexp.report.table import Table, form_of
+from recexp.report.table import MARK, Table, form_of
 
 
 def _form(comparison: Comparison, metric: Metric) -> str:
@@ -114,25 +115,26 @@ def difference_table(comparison: Comparison) -> Table | None:
 
 
 def slice_tables(comparison: Comparison) -> list[Table]:
-    slices, metric = comparison.slices(), comparison.slice_metric
+    slices, metric, rows = comparison.slices, comparison.slice_metric, comparison.scored
     form, tables = _form(comparison, metric), []
-    errors = {(line.row, line.slice): line.score for line in slices.itertuples()}
+    found = {(line.row, line.slice): line for line in slices.itertuples()}
     counts = dict(zip(slices["slice"], slices["ratings"], strict=True))
-    if not counts:
-        return []
-    for side in ("users", "items"):
+    notes = [f"Training ratings: cold none, rare under {RARE_BELOW}, heavy {HEAVY_FROM} or more."]
+    if comparison.reference:
+        test = f"paired by user; p < {LEVEL} with Holm's correction over all slices and rows"
+        notes.append(f"{MARK} differs from {comparison.reference.full_name} ({test}).")
+    for side in ("users", "items") if counts else ():
         names = [name for kind in SLICES if (name := f"{kind} {side}") in counts]
-        lines = [[_named(row), *(format(errors[row, name], form) for name in names)] for row in comparison.scored]
+        cells = [[found[row, name] for name in names] for row in rows]
+        lines = [
+            [_named(row), *(format(cell.score, form) for cell in own)] for row, own in zip(rows, cells, strict=True)
+        ]
         lines.append(["Test ratings", *(f"{counts[name]:,}" for name in names)])
-        note = f"Training ratings: cold none, rare under {RARE_BELOW}, heavy {HEAVY_FROM} or more."
-        tables.append(
-            Table(
-                f"{comparison.group.data.title}: {metric.title} by slice of {side}",
-                ["Algorithm", *names],
-                lines,
-                notes=[note],
-            )
-        )
+        marked = {
+            (k, column) for k, own in enumerate(cells) for column, cell in enumerate(own, 1) if cell.p_holm < LEVEL
+        }
+        title = f"{comparison.group.data.title}: {metric.title} by slice of {side}"
+        tables.append(Table(title, ["Algorithm", *names], lines, marked=marked, notes=notes))
     return tables
 
 

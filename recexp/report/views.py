@@ -1,5 +1,7 @@
 """Which tables answer a question."""
 
+from itertools import product
+
 import pandas as pd
 
 from recexp.report.comparison import Comparison, Question
@@ -46,7 +48,11 @@ def frame_to_show(comparisons: list[Comparison], question: Question, with_slices
 
 def _detailed_frame(comparison: Comparison, with_slices: bool, names_the_metric: bool) -> pd.DataFrame:
     frame = comparison.frame()
-    place = {row: position for position, row in enumerate(comparison.rows)}
-    for line in comparison.slices().itertuples() if with_slices else ():
-        frame.loc[place[line.row], f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}"] = line.score
+    if with_slices:
+        place = {row: position for position, row in enumerate(comparison.rows)}
+        for figure, line in product(
+            ("score", "difference", "ci_low", "ci_high", "p_holm"), comparison.slices.itertuples()
+        ):
+            name = f"{comparison.slice_metric.name}_{line.slice.replace(' ', '_')}_{figure}".removesuffix("_score")
+            frame.loc[place[line.row], name] = getattr(line, figure)
     return frame.assign(metric=comparison.metric.name) if names_the_metric else frame

@@ -12,6 +12,7 @@ from recexp.core import machine
 from recexp.core.errors import InputError, RunStoppedError
 from recexp.core.machine import usable_cores
 from recexp.data.dataset import load_dataset
+from recexp.data.side import coverage, coverage_words
 from recexp.experiment.describing import manifest_of, write_test_rows
 from recexp.experiment.external import with_external
 from recexp.experiment.plan import Plan, make_plan
@@ -49,7 +50,11 @@ def plan_for(spec: Spec, observer: Observer) -> Plan:
     observer.note(f"{spec.dataset.title or data.title}: {ratings.summary}")
     for note in data.notes:
         observer.note(note)
+    for key, facts in coverage(ratings).items():
+        observer.note(coverage_words(key, facts))
     plan = make_plan(spec, data)
+    if data.features_digest and not any(map(plan.uses_features, spec.entries)):
+        observer.note("no algorithm of the spec uses the features; BayesMF and plug-ins can")
     whole = [fold for fold in plan.folds if fold.train_fraction == max(spec.fractions)]
     if dropped := sum(fold.cold_dropped for fold in whole):
         observer.note(f"{dropped:,} test pair(s) with an unseen user or item left out (cold: drop)")

@@ -19,6 +19,7 @@ _NAMES = {
     "ratedat createdat ratingdate reviewdate reviewtime reviewedon reviewedat ratedon datum",
     "amount": "count counts plays playcount listencount listens clicks views visits purchases quantity frequency "
     "weight playtime playtimeforever hours hoursplayed minutes duration playduration watchtime",
+    "id": "id user u uid customer item i iid movie product",
     "prediction": "prediction predicted predictedrating pred est estimate score",
     "rank": "rank position place",
     "truster": "truster trustor source from follower retweeter username user",
@@ -30,6 +31,8 @@ SMALLEST_EPOCH = 1e8  # in 1973
 _MOST_UNNAMED_COLUMNS = 4
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _DATE = re.compile(r"\d+([./-])\d+\1\d+|.*[A-Za-z]{3}.* \d{4}")
+
+_PLAIN_DATE = re.compile(r"(\d{1,4}([./-])(\d\d?|[A-Za-z]{3})\2\d{1,4})($|[ T]\d)")
 
 Choice = Mapping[str, str | int | None]
 
@@ -43,6 +46,10 @@ class Shape:
     optional: tuple[str, ...] = ()
     may_be_unrated: bool = False  # if the file is plainly so, or `columns` says so
     expects_unrated: bool = False  # even if it has other columns, where a rating could have been lost
+    has_features: bool = False  # every column but the id is one
+    # As in the file that a model learned from. They are tried first, and need not be there.
+    usual_names: Mapping[str, str] = field(default_factory=dict)
+    usual_separator: str | None = None
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -54,6 +61,8 @@ INTERACTIONS = replace(RATINGS, expects_unrated=True)
 PAIRS = Shape("pairs", ("user", "item"), ("timestamp",))
 ONE_USERS_RATINGS = Shape("ratings", ("item", "rating"), ("user",))
 ONE_USERS_ITEMS = Shape("items", ("item",), ("rating", "user"))
+FEATURES = Shape("features", ("id",), has_features=True)
+FEATURE = "column "  # and its position from 1: the role of a feature
 PREDICTIONS = Shape("predictions", ("user", "item", "prediction"))
 LISTS = Shape("lists", ("user", "rank", "item"))
 EDGES = Shape("edges", ("truster", "trustee"), ("count",))
@@ -64,15 +73,21 @@ def as_number(cell: str) -> float | None:
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
+def looks_like_a_date(cell: str) -> bool:
+    return bool(_PLAIN_DATE.match(cell))
+
+
 def _plain(name: str) -> str:
     """`User-ID` and `user_id:token` are both `user`."""
     letters = re.sub(r"\W|_", "", name.split(":")[0].casefold())
     return re.sub(r"(?<=..)ids?$", "", letters)
 
 
-def _matches(role: str, header: Sequence[str], chosen: Choice) -> list[int]:
+def _matches(role: str, header: Sequence[str], shape: Shape, chosen: Choice) -> list[int]:
     """The columns named like `role`: only those with the best of its names."""
     wanted = chosen.get(role)
+    if wanted is None and shape.usual_names.get(role) in header:
+        wanted = shape.usual_names[role]
     if isinstance(wanted, str):
         exact = [k for k, name in enumerate(header) if name == wanted]
         return exact or [k for k, name in enumerate(header) if name.casefold() == wanted.casefold()]
@@ -83,9 +98,9 @@ def _matches(role: str, header: Sequence[str], chosen: Choice) -> list[int]:
 
 def count_known_names(row: Sequence[str], shape: Shape, chosen: Choice) -> int:
     """How many of the shape's columns this row names, if it can be a header at all."""
-    named = sum(bool(_matches(role, row, chosen)) for role in shape.roles)
+    named = sum(bool(_matches(role, row, shape, chosen)) for role in shape.roles)
     has_number = any(as_number(cell) is not None for cell in row)
-    return 0 if has_number and named < 3 else named
+    return 0 if has_number and named < 3 and not shape.has_features else named
 
 
 @dataclass
@@ -105,6 +120,9 @@ class Columns:
         return len(self.header) if self.header else max(map(len, self.sample))
 
     def assign(self) -> None:
+        if self.shape.has_features:
+            self._assign_features()
+            return
         self._assign_named()
         missing = [role for role in self.shape.required if role not in self.position and role not in self.chosen]
         if "amount" in self.position:
@@ -114,8 +132,26 @@ class Columns:
         if not self.header and self.shape.optional:
             self._assign_optional(was_rating_stated="rating" not in missing)
 
+    @property
+    def names(self) -> dict[str, str]:
+        return {role: self.header[k] for role, k in self.position.items()} if self.header else {}
+
+    def _assign_features(self) -> None:
+        """The id is the first column, unless another is named like one and the first is not."""
+        first = next(iter(self._spare()), 0)
+        is_called_id = self.header and (
+            self.header[first].casefold().endswith("id") or _plain(self.header[first]) in _NAMES["id"].split()
+        )
+        if "id" in self.chosen or not is_called_id:
+            self._assign_named()
+        self.position.setdefault("id", first)
+        columns = [k for k in range(self.width) if k != self.position["id"] and (k >= first or k > self.position["id"])]
+        self.position |= {f"{FEATURE}{k + 1}": k for k in columns}
+
     def describe(self) -> str:
-        in_order = sorted(self.position.items(), key=lambda pair: pair[1])
+        in_order = sorted(
+            (pair for pair in self.position.items() if pair[0] in self.shape.roles), key=lambda pair: pair[1]
+        )
         return ", ".join(
             f"{role} = {repr(self.header[k]) if self.header else f'column {k + 1}'}" for role, k in in_order
         )
@@ -125,7 +161,9 @@ class Columns:
             wanted = self.chosen.get(role)
             if wanted is None and (role in self.chosen or (role == "amount" and "rating" in self.position)):
                 continue
-            matches = [wanted - 1] if isinstance(wanted, int) else _matches(role, self.header or (), self.chosen)
+            matches = (
+                [wanted - 1] if isinstance(wanted, int) else _matches(role, self.header or (), self.shape, self.chosen)
+            )
             free = [k for k in matches if k < self.width and k not in self.position.values()]
             if len(free) > 1:
                 self.position[role] = free[0]

@@ -105,13 +105,19 @@ def _split(source: str, lines: list[str], shape: Shape, options: ReadOptions) ->
         half = len(filled) // 2 + 1
         is_regular = count >= half or (options.layout == "lists" and len(wide) >= half)
         numeric = min(sum(map(_has_number, wide)), half)
-        return named if named > 1 else 0, min(len(wide), half), is_regular, min(width, len(shape.required)), numeric
+        return (
+            named if named > 1 or shape.has_features else 0,
+            min(len(wide), half),
+            is_regular,
+            min(width, len(shape.required)),
+            numeric,
+        )
 
     # Each line is split alone, so that one stray quote cannot swallow the sample.
     try:
         splits = {
             candidate: [[cell.strip() for cell in next(split_lines([line], candidate))[1]] for line in lines]
-            for candidate in ([options.sep] if options.sep else _SEPARATORS)
+            for candidate in ([options.sep] if options.sep else filter(None, (*_SEPARATORS, shape.usual_separator)))
         }
     except csv.Error as error:
         raise InputError(f"{source}: not a table of {shape.rows_are}: {error}.") from error
@@ -138,6 +144,8 @@ def _find_start(rows: list[list[str]], shape: Shape, options: ReadOptions) -> tu
     first, below = wide[0], [rows[k] for k in wide[1:]]
     if options.layout != "rows":
         return first, options.layout == "matrix"
+    if shape.has_features:
+        return first, bool(named[first]) or not _has_number(rows[first])
     # Unknown names make a header only where a column below them holds numbers and is meant to.
     if named[first] or ("rating" in shape.required and (least > 2 or not shape.may_be_unrated)):
         numbers_follow = all(map(_has_number, below[:1]))

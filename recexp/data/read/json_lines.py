@@ -9,12 +9,14 @@ from statistics import mode
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
 from recexp.core.errors import InputError
-from recexp.data.read.columns import NUMERIC_ROLES
+from recexp.data.read.columns import FEATURE, NUMERIC_ROLES
 
 _SAMPLE_LINES = 100
+_TEXTS = pa.list_(pa.string())
 _LONGEST_LINE = 1 << 24
 
 
@@ -23,10 +25,11 @@ class JsonLines:
     source: str
     open: Callable[[], AbstractContextManager[IO[bytes]]]
 
-    def sample(self) -> tuple[list[str], list[list[str]]]:
+    def sample(self, with_lists: bool) -> tuple[list[str], list[list[str]]]:
         """The keys that hold plain values, and the opening records as rows of text."""
         records = [record for _, record in islice(self._records(), _SAMPLE_LINES)]
-        keys = {key: None for record in records for key, value in record.items() if not isinstance(value, dict | list)}
+        nested = dict if with_lists else dict | list
+        keys = {key: None for record in records for key, value in record.items() if not isinstance(value, nested)}
         return list(keys), [["" if record.get(key) is None else str(record[key]) for key in keys] for record in records]
 
     def read(self, keys: Mapping[str, str]) -> dict[str, pa.ChunkedArray]:
@@ -40,7 +43,9 @@ class JsonLines:
         except pa.ArrowInvalid as error:
             self._refuse_other_types(types)
             raise InputError(f"{self.source}: cannot be read as JSON Lines: {error}") from error
-        return {role: table[key] for role, key in keys.items()}
+        return {
+            role: pc.binary_join(table[key], "|") if types[key] == _TEXTS else table[key] for role, key in keys.items()
+        }
 
     def line_of(self, row: int) -> int:
         return next(islice(self._records(), row, None))[0]
@@ -50,6 +55,8 @@ class JsonLines:
         usual = mode([type(value).__name__ for value in values if value is not None] or ["str"])
         if usual == "str":
             return pa.string()
+        if role.startswith(FEATURE):
+            return {"list": _TEXTS, "bool": pa.bool_()}.get(usual, pa.float64())
         return pa.float64() if role in NUMERIC_ROLES or usual == "float" else pa.int64()
 
     def _refuse_other_types(self, types: Mapping[str, pa.DataType]) -> None:
@@ -57,6 +64,8 @@ class JsonLines:
             pa.string(): ("text", str),
             pa.float64(): ("a number", int, float),
             pa.int64(): ("a whole number", int),
+            pa.bool_(): ("true or false", bool),
+            _TEXTS: ("a list of texts", list),
         }
         for line, record in self._records():
             for key, kind in types.items():

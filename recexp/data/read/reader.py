@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from recexp.core.errors import InputError, SettingError, suggest
+from recexp.data.ratings import Ratings
 from recexp.data.read import layouts
 from recexp.data.read.columns import NUMERIC_ROLES, RATINGS, Columns, Shape
 from recexp.data.read.containers import open_table
@@ -47,6 +49,18 @@ def read_table(origin: Path | pd.DataFrame, shape: Shape, options: ReadOptions) 
     return table
 
 
+def read_like(train: Ratings, path: Path, shape: Shape, options: ReadOptions) -> Table:
+    """A file for a model, which may have the headers and the separator of the one that it learned from."""
+    reading = train.reading or {"names": {}, "options": {}}
+    return read_table(
+        path, replace(shape, usual_names=reading["names"], usual_separator=reading["options"].get("sep")), options
+    )
+
+
+def usual_date_format(train: Ratings) -> str | None:
+    return train.reading["options"].get("date_format") if train.reading else None
+
+
 def _from_text(source: str, data: bytes, shape: Shape, options: ReadOptions) -> Table:
     dialect = find_dialect(source, data, shape, options)
     text = DelimitedText(source, data, dialect)
@@ -79,17 +93,19 @@ def _from_rows(text: DelimitedText, shape: Shape, options: ReadOptions) -> Table
         columns["timestamp"] = posting_times(columns["timestamp"])
         notes.append("times are those of posting, `created_at` in the tweets")
     how_read = f"{dialect.words}; {found.describe()}"
-    return Table(text.source, columns, lambda row: f"line {text.line_of(row)}", how_read, options, notes)
+    return Table(text.source, columns, lambda row: f"line {text.line_of(row)}", how_read, options, notes, found.names)
 
 
 def _from_json(source: str, lines: JsonLines, shape: Shape, options: ReadOptions) -> Table:
-    keys, sample = lines.sample()
+    keys, sample = lines.sample(with_lists=shape.has_features)
     found = Columns(source, keys, sample, shape, options.columns)
     found.assign()
     cells = lines.read({role: keys[k] for role, k in found.position.items()})
     columns = {role: as_column(role, each, options) for role, each in cells.items()}
     how_read = f"JSON Lines; {found.describe()}"
-    return Table(source, columns, lambda row: f"line {lines.line_of(row)}", how_read, options, _notes(found))
+    return Table(
+        source, columns, lambda row: f"line {lines.line_of(row)}", how_read, options, _notes(found), found.names
+    )
 
 
 def _from_frame(source: str, frame: pd.DataFrame, shape: Shape, options: ReadOptions) -> Table:
@@ -100,8 +116,14 @@ def _from_frame(source: str, frame: pd.DataFrame, shape: Shape, options: ReadOpt
     found = Columns(source, [str(name) for name in frame.columns], sample, shape, options.columns)
     found.assign()
     columns = {role: frame.iloc[:, k] for role, k in found.position.items()}
+    if shape.has_features:
+        columns = {role: cells.map(_joined) if cells.dtype == object else cells for role, cells in columns.items()}
     columns = {role: cells if role in NUMERIC_ROLES else as_text(cells) for role, cells in columns.items()}
-    return Table(source, columns, lambda row: f"row {row + 1}", found.describe(), options, _notes(found))
+    return Table(source, columns, lambda row: f"row {row + 1}", found.describe(), options, _notes(found), found.names)
+
+
+def _joined(cell: object) -> object:
+    return "|".join(map(str, cell)) if isinstance(cell, list | tuple | np.ndarray) else cell
 
 
 def _notes(found: Columns) -> list[str]:

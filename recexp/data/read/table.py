@@ -32,6 +32,7 @@ class Table:
     how_read: str
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # by role, as the header has them
 
     def refuse(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.place(row)}: {problem}")
@@ -118,10 +119,13 @@ class Table:
             values[values == unrated] = np.nan
         return values
 
-    def times(self) -> tuple[Times | None, str]:
+    def times(self, usual_format: str | None = None) -> tuple[Times | None, str]:
         """The times, or else the reason that there are none, for whatever turns out to need them."""
         if "timestamp" not in self.columns:
             return None, f"{self.source} has no time column. Name it with `columns: {{timestamp: ...}}`"
+        if usual_format and not self.options.date_format:
+            with suppress(NotTimesError):  # the file need not have it
+                return parse_times(self.columns["timestamp"], usual_format), ""
         try:
             times = parse_times(self.columns["timestamp"], self.options.date_format)
         except NotTimesError as error:

@@ -75,7 +75,7 @@ def load_spec(
 
 def _checked(part: Part, changes: Mapping[str, Any], path: Path | None) -> Spec:
     values, origin, folder = part.values, part.origin, path.parent if path else Path()
-    for key, value in changes.items():
+    for key, value in sorted(changes.items(), key=lambda change: change[0] not in ("split", "split.method")):
         for keys in override(values, key, value, _Top.model_fields, folder):
             origin.overridden[keys] = f"--set {key}"
     with origin.locating():

@@ -8,6 +8,7 @@ from typing import Any
 
 from recexp.core.errors import InputError, SettingError, suggest
 from recexp.data.dataset import dataset_keys
+from recexp.data.side import SIDE_KEYS
 from recexp.data.splits import KEYS_OF_METHOD, METHOD_KEYS
 from recexp.experiment.spec.yaml_text import Keys
 from recexp.models.registry import find_algorithm
@@ -38,13 +39,16 @@ def override_datasets(spec: dict[str, Any], key: str, value: Any) -> Keys:
 def _set(holder: Any, steps: list[str], value: Any, key: str) -> None:
     *middle, last = steps
     for step in middle:
+        if isinstance(holder, dict) and step in SIDE_KEYS and isinstance(holder.get(step), str):
+            holder[step] = {"path": holder[step]}
         holder = holder.setdefault(step, {}) if isinstance(holder, dict) else None
     if not isinstance(holder, dict):
         raise InputError(f"--set {key}: '{_steps(key)[0]}' has no such key to set. Check the name.")
-    holder[last] = value
-    if steps[-2:] == ["split", "method"]:  # the old method's own keys go with it
-        for stale in METHOD_KEYS - KEYS_OF_METHOD.get(str(value), METHOD_KEYS):
+    if steps[-2:] == ["split", "method"] and holder.get(last) != value:  # the old method's own keys go with it
+        kept = KEYS_OF_METHOD.get(str(value), METHOD_KEYS) - ({"folds"} if value == "temporal" else set())
+        for stale in METHOD_KEYS - kept:
             holder.pop(stale, None)
+    holder[last] = value
 
 
 def override(spec: dict[str, Any], key: str, value: Any, top_keys: Collection[str], folder: Path) -> list[Keys]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any, Literal
 
@@ -11,12 +12,15 @@ from pydantic import Field
 from recexp.core.errors import SettingError
 from recexp.core.layout import Layout
 from recexp.data.ratings import Pairs, Ratings
+from recexp.data.side import SIDES
 from recexp.models.base import MAX_EPOCHS, Size
-from recexp.models.bayes.posterior import WINDOWS, Profiles, average_draws, burn_in
+from recexp.models.bayes.cold import Cold, cold_offsets, learn_cold
+from recexp.models.bayes.posterior import WINDOWS, Profiles, average_draws, burn_in, chances_above, time_offsets
 from recexp.models.bayes.sampler import Sampler
+from recexp.models.bayes.side import side_map
 from recexp.models.bayes.state import bayes_layout
-from recexp.models.bayes.time_effects import BURST_SECONDS, Calendar, burst_keys, calendar_of
-from recexp.models.bayes.who_rated_what import who_rated_what
+from recexp.models.bayes.time_effects import Calendar, calendar_of
+from recexp.models.bayes.who_rated_what import Design, who_rated_what
 from recexp.models.latent import Rank, products, with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
@@ -33,19 +37,25 @@ class BayesParams(Params):
     item_noise_shape: float = Field(15.0, gt=0.5, description="the same for items")
     implicit_rank: int = Field(128, ge=0, le=1024, description="coordinates of who rated what, in the priors")
     time_effects: bool = Field(True, description="burst and age offsets, where the data has times")
+    features: bool = Field(True, description="use the dataset's features and links, where it has any")
 
 
 class BayesMF(Model):
-    """Gibbs-sampled factors with per-user noise, priors from who rated what, and time effects."""
+    """Gibbs-sampled factors with per-user noise, priors from features and who rated what, and time effects."""
 
     Params = BayesParams
+    revision = 2
     size_parameters = ("K", "sweeps")
+
+    @property
+    def uses_features(self) -> bool:
+        return self.params.features or super().uses_features
 
     def needs(self) -> dict[Hashable, int]:
         return {("who rated what", self.params.implicit_rank, self.params.time_effects): 1}
 
     def layout(self) -> Layout:
-        return bayes_layout(self.train, self.params, self.posterior)
+        return bayes_layout(self.train, self.params, self.posterior, self.side_maps)
 
     def check_size(self, size: Size) -> None:
         if self.params.likelihood == "ordinal" and size.levels > MOST_LEVELS:
@@ -62,14 +72,26 @@ class BayesMF(Model):
         params, [key] = self.params, self.needs()
         if not params.time_effects:
             train = replace(train, time=None)
-        features, _ = self.context.shared(key, 1, lambda _: who_rated_what(train, params.implicit_rank, self.context))
+        implicit, _ = self.context.shared(key, 1, lambda _: who_rated_what(train, params.implicit_rank, self.context))
         self.calendar: Calendar | None = None if train.time is None else calendar_of(train, train.time)
-        sampler = Sampler(train, features, self.calendar, params, self.seed, self.context)
+        features = [train.features_of(side) if params.features else None for side in SIDES]
+        self.side_maps = [side_map(each) if each else None for each in features]
+        designs = [
+            design.beside(Design(own.columns(each), own.bands)) if own and each else design
+            for design, own, each in zip(implicit[:2], self.side_maps, features, strict=True)
+        ]
+        sampler = Sampler(train, designs, self.calendar, params, self.seed, self.context)
         for _ in range(burn_in(params.sweeps)):
             sampler.sweep()
-        self.mean, self.step, self.user_map = train.mean, sampler.step, features.user_map
+        self.mean, self.step, self.user_map = train.mean, sampler.step, implicit.user_map
         self.levels = train.levels if self.is_ordinal else np.empty(0)
-        self.posterior = average_draws(sampler, params.sweeps - sampler.sweeps_done)
+        coordinates = implicit.items.columns[:, implicit.items.bands > 0]
+        posterior = average_draws(sampler, params.sweeps - sampler.sweeps_done, coordinates)
+        # A newcomer comes with ratings alone, which leaves their further columns at 0.
+        self.posterior = posterior._replace(
+            user_feature_maps=posterior.user_feature_maps[:, : len(implicit.users.bands)]
+        )
+        vars(self).pop("cold", None)
 
     def _latent(self, pairs: Pairs) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The parts of the standardised score, and the variance around their sum."""
@@ -81,23 +103,26 @@ class BayesMF(Model):
         variance = users.noise[u] * items.noise[i] + users.doubt[u] + items.doubt[i]
         if self.calendar and pairs.time is None:
             parts["time"] = users.usual_time_offset[u] + items.usual_time_offset[i]
+            parts["time"] += products(pairs, *known.habits) if known.habits else 0
             variance += known.burst_variances.sum()
-        elif self.calendar and pairs.time is not None:
-            parts["time"] = np.add.outer(*known.age_effects).ravel()[self.calendar.age_cells(pairs)]
-            for k, seconds in enumerate(BURST_SECONDS):
-                place, is_seen = _find(known.burst_keys[k], burst_keys(u, pairs.time, seconds))
-                parts["time"] += is_seen * known.burst_effects[k][place]
-                variance += ~is_seen * known.burst_variances[k]
+        elif self.calendar:
+            of_user, of_item, unknown = time_offsets(known, self.calendar, pairs)
+            parts["time"], variance = of_user + of_item, variance + unknown
         return parts, variance
+
+    @cached_property
+    def cold(self) -> Cold | None:
+        """Worked out for the first unseen id, or on saving. None in a model saved before format 3."""
+        return learn_cold(self)
+
+    def score_cold(self, pairs: Pairs) -> np.ndarray:
+        return self.fallback.predict(pairs) + (cold_offsets(self, self.cold, pairs) if self.cold else 0)
 
     def _chances_above(self, pairs: Pairs) -> np.ndarray:
         """For each pair and level but the highest, the chance of a higher rating."""
-        from scipy.special import ndtr
-
         parts, variance = self._latent(pairs)
-        latent = np.sum(list(parts.values()), axis=0)
         assert self.posterior.cuts is not None
-        return ndtr((latent[:, None] - self.posterior.cuts[pairs.user]) / np.sqrt(variance)[:, None])
+        return chances_above(np.sum(list(parts.values()), axis=0), variance, self.posterior.cuts[pairs.user])
 
     @property
     def is_ordinal(self) -> bool:
@@ -138,7 +163,10 @@ class BayesMF(Model):
             return None
         users, items = self.posterior[:2]
         of_users, of_items = (self.step * (side.bias + side.usual_time_offset) for side in (users, items))
-        return with_offsets(self.step * users.factors, self.mean + of_users, items.factors, of_items)
+        left, right = users.factors, items.factors
+        if habits := self.posterior.habits:
+            left, right = np.hstack([left, habits.slopes]), np.hstack([right, habits.traits])
+        return with_offsets(self.step * left, self.mean + of_users, right, of_items)
 
     def explain_scores(self, pairs: Pairs) -> Explanation:
         parts = {name: self.step * part for name, part in self._latent(pairs)[0].items()}
@@ -175,15 +203,10 @@ class BayesMF(Model):
         self.posterior = known._replace(
             users=Profiles(*map(_with_row, users, own)),
             cuts=None if known.cuts is None else _with_row(known.cuts, known.cuts.mean(axis=0)),
+            habits=known.habits
+            and known.habits._replace(slopes=_with_row(known.habits.slopes, 0 * known.habits.slopes[0])),
         )
 
 
 def _with_row(rows: np.ndarray, row: Any) -> np.ndarray:
     return np.concatenate([rows, [row]], dtype=rows.dtype)
-
-
-def _find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(wanted)  # a search in ascending order stays in the cache
-    place = np.empty(len(wanted), np.int64)
-    place[order] = np.searchsorted(keys, wanted[order]).clip(max=len(keys) - 1)
-    return place, keys[place] == wanted

@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recexp.data.ratings import Pairs
 from recexp.kernels.simd import aligned_zeros, padded
+from recexp.models.bayes.habits import Habits, item_traits, learn_habits
 from recexp.models.bayes.sampler import Rows, Sampler
+from recexp.models.bayes.time_effects import AGES, BURST_SECONDS, Calendar, burst_keys
 
 WINDOWS = 10
 _MOMENTS = ("values", "squares")
@@ -38,6 +41,7 @@ class Posterior(NamedTuple):
     burst_variances: np.ndarray
     cuts: np.ndarray | None  # these two belong to the ordinal likelihood
     level_means: np.ndarray | None
+    habits: Habits | None = None  # none without times, or in a model saved before format 3
 
 
 def burn_in(sweeps: int) -> int:
@@ -45,7 +49,7 @@ def burn_in(sweeps: int) -> int:
     return max(sweeps // 10, min(sweeps // 3, 10))
 
 
-def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
+def average_draws(sampler: Sampler, sweeps: int, item_coordinates: np.ndarray) -> Posterior:
     rank = sampler.users.size - 1
     lengths = [len(window) for window in np.array_split(np.arange(sweeps), min(WINDOWS, sweeps))]
     shares = np.array(lengths, np.float32) / sweeps
@@ -70,7 +74,13 @@ def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
             overall[name] += value * share
 
     burst_effects = [overall["burst", k] for k in range(len(sampler.bursts))]
-    offsets = sampler.mean_time_offsets(overall["age effects"], burst_effects)
+    offsets, habits = [np.zeros(len(rows.values)) for rows in sides.values()], None
+    if sampler.bursts:
+        traits = item_traits(
+            factors["items"], overall["bias", "items"], item_coordinates, np.diff(sampler.items.groups.start)
+        )
+        of_ratings, by_age = sampler.time_offsets(overall["age effects"], burst_effects)
+        offsets[0], offsets[1], habits = learn_habits(of_ratings, sampler.users.groups, by_age, traits, sampler.context)
     users, items = (
         Profiles(factors[side], overall["bias", side], overall["noise", side], overall["doubt", side], offset)
         for side, offset in zip(sides, offsets, strict=True)
@@ -88,6 +98,7 @@ def average_draws(sampler: Sampler, sweeps: int) -> Posterior:
         overall["burst variances"],
         overall.get("cuts"),
         np.bincount(link.level, link.latent) / np.bincount(link.level) if link else None,
+        habits,
     )
 
 
@@ -119,3 +130,28 @@ def _window_means(sampler: Sampler, sides: dict[str, Rows], length: int) -> dict
     for name in sums:
         sums[name] /= length
     return sums
+
+
+def time_offsets(known: Posterior, calendar: Calendar, pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At the pairs' times: the user's, the item's, and the variance of the bursts that training did not have."""
+    assert pairs.time is not None
+    user_age, item_age = np.divmod(calendar.age_cells(pairs), AGES)
+    of_user, variance = known.age_effects[0][user_age], np.zeros(len(pairs))
+    for k, seconds in enumerate(BURST_SECONDS):
+        place, is_seen = _find(known.burst_keys[k], burst_keys(pairs.user, pairs.time, seconds))
+        of_user += is_seen * known.burst_effects[k][place]
+        variance += ~is_seen * known.burst_variances[k]
+    return of_user, known.age_effects[1][item_age], variance
+
+
+def _find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(wanted)  # a search in ascending order stays in the cache
+    place = np.empty(len(wanted), np.int64)
+    place[order] = np.searchsorted(keys, wanted[order]).clip(max=len(keys) - 1)
+    return place, keys[place] == wanted
+
+
+def chances_above(latent: np.ndarray, variance: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    from scipy.special import ndtr
+
+    return ndtr((latent[:, None] - cuts) / np.sqrt(variance)[:, None])

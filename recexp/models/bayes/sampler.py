@@ -21,7 +21,7 @@ from recexp.kernels import gibbs
 from recexp.kernels.ridge import exact_scratch, solve_exactly
 from recexp.kernels.simd import aligned_zeros, padded
 from recexp.models.bayes.time_effects import AGES, BURST_SECONDS, Calendar, burst_keys
-from recexp.models.bayes.who_rated_what import Features
+from recexp.models.bayes.who_rated_what import Design
 from recexp.models.context import Context, blocks_of
 
 SIGNAL_TO_NOISE = 1.4  # ratings are scaled to this deviation, which leaves noise of about 1
@@ -50,9 +50,8 @@ def _draw_precision(rng: np.random.Generator, count: Any, squares: Any, prior: t
 class Rows:
     """The users, or the items: K factors and a bias each, around a learned linear map of their features."""
 
-    def __init__(
-        self, groups: Groups, features: np.ndarray, rank: int, size: int, noise_shape: float, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, groups: Groups, design: Design, size: int, noise_shape: float, rng: np.random.Generator) -> None:
+        features, self._band = design
         self.groups, self.features, self.size, self.noise_shape, self.rng = (groups, features, size, noise_shape, rng)
         count = len(features)
         self.values = aligned_zeros(count, padded(size + 1))
@@ -60,9 +59,6 @@ class Rows:
         self.noise_precision = np.ones(count, np.float32)
         self.prior_precision = np.full(size, _START_PRECISION)
         self.feature_map = np.zeros((features.shape[1], size))
-        # Coordinates weaken with their rank, so each octave of them has a prior precision of its own.
-        octave = 1 + np.log2(1 + np.arange(rank) / 4).astype(int)
-        self._band = np.r_[np.zeros(features.shape[1] - rank, int), octave]
         self._band_precision = np.full(self._band.max() + 1, 0.3)
         self._gram = (features.T @ features).astype(np.float64)
         self.blocks = blocks_of(groups.start + 12 * np.arange(count + 1), smallest=40_000, most=16)
@@ -123,7 +119,7 @@ class Ordinal:
 
 class Sampler:
     def __init__(
-        self, train: Ratings, features: Features, calendar: Calendar | None, params: Any, seed: int, context: Context
+        self, train: Ratings, designs: list[Design], calendar: Calendar | None, params: Any, seed: int, context: Context
     ) -> None:
         self.context, self.sweeps_done = context, 0
         self.rng = rng = np.random.default_rng(seed)
@@ -135,8 +131,8 @@ class Sampler:
         pairs = Pairs(train.user, train.item, train.time).take(order)
         of_users = Groups(train.by_user.start, pairs.item, np.arange(len(train), dtype=np.int32))
         of_items = group_rows(pairs.item, pairs.user, train.n_items)
-        self.users = Rows(of_users, features.users, features.rank, params.K + 1, params.user_noise_shape, rng)
-        self.items = Rows(of_items, features.items, features.rank, params.K + 1, params.item_noise_shape, rng)
+        self.users = Rows(of_users, designs[0], params.K + 1, params.user_noise_shape, rng)
+        self.items = Rows(of_items, designs[1], params.K + 1, params.item_noise_shape, rng)
 
         self.step = (float(train.value.std()) or 1.0) / SIGNAL_TO_NOISE
         self._unexplained = ((train.value[order] - train.mean) / self.step).astype(np.float32)
@@ -164,15 +160,13 @@ class Sampler:
         )
         self.sweeps_done += 1
 
-    def mean_time_offsets(self, age_effects: np.ndarray, burst_effects: list[np.ndarray]) -> list[np.ndarray]:
-        """Per user and per item, their mean over the training ratings: what a pair without a time gets."""
-        of_users = age_effects[0][self._age_cell[self.users] // AGES]
+    def time_offsets(self, age_effects: np.ndarray, burst_effects: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """That of each training rating, in the users' order; and each item's mean offset for its own age."""
+        offsets = np.add.outer(*age_effects).astype(np.float32).ravel()[self._age_cell[self.users]]
         for bursts, effect in zip(self.bursts, burst_effects, strict=True):
-            of_users += effect.repeat(np.diff(bursts.start))
-        offsets = {self.users: of_users, self.items: age_effects[1][self._age_cell[self.items] % AGES]}
-        return [
-            np.add.reduceat(each, rows.groups.start[:-1]) / np.diff(rows.groups.start) for rows, each in offsets.items()
-        ]
+            offsets += effect.repeat(np.diff(bursts.start))
+        start, by_age = self.items.groups.start, age_effects[1][self._age_cell[self.items] % AGES]
+        return offsets, np.add.reduceat(by_age, start[:-1]) / np.diff(start)
 
     def _draw_rows(self, rows: Rows, others: Rows) -> list[tuple[float, Any, Any]]:
         size, (start, other, row) = rows.size, rows.groups

@@ -5,9 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from recexp.core.layout import Array, Layout, equal_to, floats, singles
+from recexp.core.layout import Array, Layout, conforms, equal_to, floats, singles
 from recexp.data.ratings import Ratings
+from recexp.data.side import SIDES
+from recexp.kernels.simd import padded
+from recexp.models.bayes.cold import cold_layout
+from recexp.models.bayes.habits import TRAITS, Habits
 from recexp.models.bayes.posterior import WINDOWS, Posterior, Profiles, burn_in
+from recexp.models.bayes.side import SideMap, side_map_layout
 from recexp.models.bayes.time_effects import AGES, BURST_SECONDS, Calendar, burst_keys
 from recexp.models.bayes.who_rated_what import FeatureMap
 from recexp.models.latent import factor_rows
@@ -15,7 +20,7 @@ from recexp.models.latent import factor_rows
 _SAMPLED_ROWS = 1000
 
 
-def bayes_layout(train: Ratings, params: Any, saved: Posterior) -> Layout:
+def bayes_layout(train: Ratings, params: Any, saved: Posterior, maps: list[SideMap | None]) -> Layout:
     users, items, rank = train.n_users, train.n_items, params.K
     has_times, is_ordinal = params.time_effects and train.time is not None, params.likelihood == "ordinal"
     windows = min(WINDOWS, params.sweeps - burn_in(params.sweeps))
@@ -43,7 +48,9 @@ def bayes_layout(train: Ratings, params: Any, saved: Posterior) -> Layout:
         "burst_variances": positive(len(bursts)),
         "cuts": floats(users, len(train.levels) - 1) if is_ordinal else None,
         "level_means": floats(len(train.levels)) if is_ordinal else None,
+        "habits": saved.habits and Habits._make((factor_rows(users, TRAITS), factor_rows(items, TRAITS))),
     }
+    sides = [train.features_of(side) if params.features else None for side in SIDES]
     return {
         "calendar": Calendar._make((floats(users), floats(items), float)) if has_times else None,
         "mean": float,
@@ -51,6 +58,8 @@ def bayes_layout(train: Ratings, params: Any, saved: Posterior) -> Layout:
         "user_map": FeatureMap._make(user_map),
         "levels": equal_to(train.levels if is_ordinal else np.empty(0)),
         "posterior": Posterior._make(posterior[name] for name in Posterior._fields),
+        "side_maps": [own and each and side_map_layout(own, each) for own, each in zip(sides, maps, strict=True)],
+        "cold": lambda cold: cold is None or conforms(cold, cold_layout(padded(rank * windows), maps)),
     }
 
 

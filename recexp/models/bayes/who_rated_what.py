@@ -39,14 +39,28 @@ class FeatureMap(NamedTuple):
         return np.column_stack([np.ones(len(raw), np.float32), scaled.astype(np.float32)])
 
 
-class Features(NamedTuple):
-    users: np.ndarray
-    items: np.ndarray
+class Design(NamedTuple):
+    """What the users', or the items', priors are a linear map of. Columns of one band share their weights' prior."""
+
+    columns: np.ndarray
+    bands: np.ndarray
+
+    def beside(self, other: "Design") -> "Design":
+        return Design(np.hstack([self.columns, other.columns]), np.r_[self.bands, self.bands.max() + 1 + other.bands])
+
+
+class WhoRatedWhat(NamedTuple):
+    users: Design
+    items: Design
     user_map: FeatureMap
-    rank: int
 
 
-def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
+def octaves(count: int) -> np.ndarray:
+    """Coordinates weaken with their rank, so each octave of them is a band."""
+    return np.log2(1 + np.arange(count) / 4).astype(int)
+
+
+def who_rated_what(train: Ratings, rank: int, context: Context) -> WhoRatedWhat:
     """The coordinates are those of the 0/1 matrix scaled by the roots of both damped degrees."""
     rank = min(rank, train.n_users, train.n_items)
     user_scale, item_scale = (
@@ -59,10 +73,10 @@ def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
 
     items = np.random.default_rng(0).standard_normal((train.n_items, rank), np.float32)
     for _ in range(_POWER_ITERATIONS):
-        items = _orthonormal(item_scale * _sums(train.by_item, times_items(items) * user_scale, context))[0]
-    users, to_users = _orthonormal(times_items(items))
+        items = orthonormal(item_scale * _sums(train.by_item, times_items(items) * user_scale, context))[0]
+    users, to_users = orthonormal(times_items(items))
 
-    def side(groups: Groups, projection: np.ndarray, other_counts: np.ndarray) -> tuple[np.ndarray, FeatureMap]:
+    def side(groups: Groups, projection: np.ndarray, other_counts: np.ndarray) -> tuple[Design, FeatureMap]:
         unscaled = FeatureMap(projection, np.log(other_counts), *np.empty((3, 0)))
         raw = unscaled.raw(groups, train.time, context)
         spread = np.ones(raw.shape[1])
@@ -72,11 +86,12 @@ def who_rated_what(train: Ratings, rank: int, context: Context) -> Features:
         fitted = unscaled._replace(
             centre=raw.mean(axis=0), spread=spread, bounds=np.array([raw.min(axis=0), raw.max(axis=0)])
         )
-        return fitted.features(raw), fitted
+        bands = np.r_[np.zeros(1 + raw.shape[1] - rank, int), 1 + octaves(rank)]
+        return Design(fitted.features(raw), bands), fitted
 
     of_users, user_map = side(train.by_user, items @ to_users * item_scale, train.item_counts)
     strengths = np.linalg.norm(to_users, axis=0)
-    return Features(of_users, side(train.by_item, users * strengths * user_scale, train.user_counts)[0], user_map, rank)
+    return WhoRatedWhat(of_users, side(train.by_item, users * strengths * user_scale, train.user_counts)[0], user_map)
 
 
 def _sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarray:
@@ -91,7 +106,7 @@ def _sums(groups: Groups, rows: np.ndarray, context: Context) -> np.ndarray:
     return sums[:, : rows.shape[1]] * np.sqrt(np.diff(groups.start), dtype=np.float32)[:, None]
 
 
-def _orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The left singular vectors, strongest first, and the matrix that turns `columns` into them."""
     squares, directions = np.linalg.eigh((columns.T @ columns).astype(np.float64))
     is_real = squares > 1e-6 * squares.max(initial=0)

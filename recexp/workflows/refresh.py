@@ -1,0 +1,43 @@
+"""`fit --like`: a saved model's algorithm, settings and way of reading, on newer data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from recexp.data.dataset import DatasetSpec, dataset_keys, load_ratings_of, side_sources
+from recexp.data.ratings import Ratings
+from recexp.data.side import SIDES, coverage, coverage_words
+from recexp.models.context import alone, one_blas_thread
+from recexp.models.registry import blaming
+from recexp.workflows.run import jobs_to_use
+
+
+def source_like(old: Ratings, name_or_path: str, changes: dict[str, Any]) -> DatasetSpec:
+    keys, reading = dataset_keys(name_or_path), old.reading or {"options": {}, "names": {}}
+    options = dict(reading["options"])
+    if "name" in keys:  # which says itself how it is read
+        options = {key: value for key, value in options.items() if key.startswith("min_")}
+    elif reading["names"] and options.get("columns"):  # a newer export may have its columns in another order
+        options["columns"] = options["columns"] | {
+            r: name for r, name in reading["names"].items() if r in options["columns"] and name
+        }
+    if not old.has_ratings and "name" not in keys and options.get("layout", "rows") == "rows":
+        options["columns"] = options.get("columns", {}) | {"rating": None}
+    for side in SIDES:
+        if (features := old.features_of(side)) and (given := changes.get(key := f"{side}_features")):
+            changes = changes | {key: features.options | (given if isinstance(given, dict) else {"path": given})}
+    return DatasetSpec.check(options | keys | changes)
+
+
+def refresh(old: Any, source: DatasetSpec, jobs: int | None, note: Callable[[str], None]) -> Any:
+    """The old model's features and links stay, unless the source names others."""
+    data = load_ratings_of(source, Path(), may_lack_ratings=not old.train.has_ratings)
+    ratings = replace(data.ratings, user_features=old.train.user_features, item_features=old.train.item_features)
+    data = replace(data, ratings=ratings).with_features(sources := side_sources(source, Path()))
+    for words in (f"{data.title}: {data.ratings.summary}", *data.notes):
+        note(words)
+    for key, facts in coverage(data.ratings).items():
+        note(coverage_words(key, facts) + f"; these are the old model's, see --set {key}=FILE" * (key not in sources))
+    with one_blas_thread(), blaming(type(old)):
+        return old.refitted(data.whole, alone(jobs_to_use(jobs)))
