@@ -6,7 +6,6 @@ datasets:
 select_by: rmse
 algorithms:
   - name: Baseline
-  - {name: KNN, similarity: pearson_baseline, center: baseline, N: [20, 40, 80]}
-  - {name: CF_MF2.0, init: random, K: [10, 20, 50]}
-  - {name: BiasedMF, reg: [0.05, 0.08, 0.12], epochs: 100}
+  - {name: KNN, similarity: pearson_baseline, center: baseline, N: [10, 20, 40]}
+  - {name: BiasedMF, reg: [0.03, 0.05, 0.08], epochs: 100}
   - name: BayesMF

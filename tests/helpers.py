@@ -33,6 +33,20 @@ def random_ratings(**sizes):
     return recexp.load_ratings(random_frame(**sizes))
 
 
+def planted(seed=0, users=150, items=120):
+    """Ratings that follow the users' group and age, and the items' genres; and those features."""
+    rng = np.random.default_rng(seed)
+    group, age, genre = rng.integers(2, size=users), rng.integers(15, 70, users), rng.integers(3, size=items)
+    user, item = np.nonzero(rng.random((users, items)) < 0.25)
+    taste = (2 * group[user] - 1) * (genre[item] - 1)
+    value = (
+        3 + 0.7 * taste + 0.8 * (genre[item] == 1) + 0.6 * (np.abs(age[user] - 42) > 14) + rng.normal(0, 0.4, len(user))
+    )
+    ratings = pd.DataFrame({"user": user, "item": item, "rating": value.round().clip(1, 5)})
+    of_users = pd.DataFrame({"user": range(users), "group": np.array(["a", "b"])[group], "age": age})
+    return ratings, of_users, pd.DataFrame({"item": range(items), "genres": np.array(["x|y", "y|z", "z"])[genre]})
+
+
 def all_pairs(ratings):
     user, item = np.divmod(np.arange(ratings.n_users * ratings.n_items, dtype=np.int32), ratings.n_items)
     return Pairs(user, item)

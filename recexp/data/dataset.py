@@ -40,7 +40,7 @@ class DatasetSpec(SideOptions):
     path: str | None = None
     test_path: str | None = None
     title: str | None = Field(None, min_length=1, max_length=200)
-    features: bool = False
+    features: bool | list[str] = False  # a named dataset's own: all, or these columns
     users: int | None = Field(None, ge=2, le=20_000_000)
     items: int | None = Field(None, ge=2, le=20_000_000)
     ratings: int | None = Field(None, ge=10, le=200_000_000)
@@ -65,6 +65,10 @@ class DatasetSpec(SideOptions):
             having = ", ".join(name for name, entry in DATASETS.items() if entry.features)
             problem = f"only {having} bring features of their own. Give yours as `user_features` or `item_features`."
             raise SettingError(problem, "features")
+        if self.name in DATASETS and isinstance(self.features, list):
+            known = [column for entry in DATASETS[self.name].features.values() for column in entry.options["use"]]
+            for column in (column for column in self.features if column not in known):
+                raise SettingError(f"{self.name} has no feature {column!r}. {suggest(column, known)}", "features")
         if self.name == SYNTHETIC:
             allowed = {*SIDE_KEYS, "name", "title", "min_user_ratings", "min_item_ratings", *_GENERATOR_KEYS}
             for key in self.model_fields_set - allowed:
@@ -146,9 +150,13 @@ def side_sources(spec: DatasetSpec, folder: Path) -> dict[str, Source]:
     sources = spec.side_sources(folder)
     if spec.features and spec.name:
         for key, entry in DATASETS[spec.name].features.items():
-            if key not in sources:
+            use = [column for column in entry.options["use"] if spec.features is True or column in spec.features]
+            if use and key not in sources:
                 named.verified_title(spec.name, located := named.fetch(spec.name, key), key)
-                sources[key] = located.path, FeatureOptions.check(entry.options | {"member": located.member})
+                sources[key] = (
+                    located.path,
+                    FeatureOptions.check(entry.options | {"member": located.member, "use": use}),
+                )
     return sources
 
 

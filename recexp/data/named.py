@@ -99,7 +99,7 @@ _GENRES = (
     "Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror Musical Mystery "
     "Romance Sci-Fi Thriller War Western"
 )
-_MOVIES = {"sep": "::", "names": ["id", "year", "genres"]}
+_MOVIES = {"sep": "::", "names": ["id", "year", "genres"], "use": ["year", "genres"]}
 DATASETS["ml-100k"].features.update(
     user_features=_in_the_zip(
         "ml-100k",
@@ -107,7 +107,7 @@ DATASETS["ml-100k"].features.update(
         "f120e114da2e8cf314fd28f99417c94ae9ddf1cb6db8ce0e4b5995d40e90e62c",
         sep="|",
         names=["id", "age", "sex", "occupation", "postcode"],
-        use=[2, 3, 4],
+        use=["age", "sex", "occupation"],
     ),
     item_features=_in_the_zip(
         "ml-100k",
@@ -115,7 +115,7 @@ DATASETS["ml-100k"].features.update(
         "553841ebc7de3a0fd0d6b62a204ea30c1e651aacfb2814c7a6584ac52f2c5701",
         sep="|",
         names=["id", "year", "released", "on video", "address", "unknown", *_GENRES.split()],
-        use=[2, *range(7, 25)],
+        use=["year", *_GENRES.split()],
     ),
 )
 DATASETS["ml-1m"].features.update(
@@ -125,8 +125,8 @@ DATASETS["ml-1m"].features.update(
         "1dc3a95300cb19f7c10e027daf29b8cdf1d908dab65b5edfb45950aa389a10a3",
         sep="::",
         names=["id", "sex", "age", "occupation", "postcode"],
-        use=[2, 3, 4],
-        categories=[4],
+        use=["sex", "age", "occupation"],
+        categories=["occupation"],
     ),
     item_features=_in_the_zip(
         "ml-1m", "movies.dat", "0140fc2356357c1a851d0f52e893a1e4d3696df632c4141cea8d5bc3d621f0b9", **_MOVIES

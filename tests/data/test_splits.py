@@ -9,7 +9,7 @@ from recexp.core.errors import InputError
 from recexp.data.dataset import Dataset, DatasetSpec, load_dataset
 from recexp.data.splits import SplitSpec, make_fold
 from recexp.data.synthetic import generate
-from tests.helpers import frame_of
+from tests.helpers import frame_of, random_ratings
 
 SEEDS = st.integers(0, 1000)
 SHARES = st.floats(0.05, 0.5)
@@ -103,3 +103,24 @@ def test_leave_out_takes_a_share_of_each_users_latest_rows():
     for user, count in enumerate(ratings.user_counts):
         train, test = (ratings.time[rows[ratings.user[rows] == user]] for rows in (fold.train, fold.test))
         assert len(test) == min(max(round(0.3 * count), 1), count - 1) and train.max() <= test.min(initial=np.inf)
+
+
+@pytest.mark.parametrize("side", ["user", "item"])
+def test_cold_folds_test_every_id_once_and_validate_on_unseen_ones(side):
+    data = Dataset("", random_ratings(users=60, items=40, ratings=1200))
+    owner, split = getattr(data.ratings, side), SplitSpec(method=f"cold_{side}s", folds=4)
+    folds = [make_fold(data, split, number) for number in (1, 2, 3, 4)]
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(1200))
+    for fold in folds:
+        ids = [set(owner[rows]) for rows in (fold.fit, fold.validation, fold.test)]
+        assert all(ids) and sum(map(len, ids)) == owner.max() + 1
+
+
+def test_temporal_folds_are_consecutive_periods_of_the_same_test_rows():
+    data = Dataset("", random_ratings(users=60, items=40, ratings=1200))
+    time, folds = data.ratings.time, [make_fold(data, SplitSpec(method="temporal", folds=3), k) for k in (1, 2, 3)]
+    whole = make_fold(data, SplitSpec(method="temporal"), 1)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == whole.test.tolist()
+    for fold in folds:
+        assert fold.train.tolist() == np.flatnonzero(time < time[fold.test].min()).tolist()
+        assert time[fold.fit].max() < time[fold.validation].min() and abs(len(fold.test) - 80) < 5

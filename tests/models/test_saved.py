@@ -1,6 +1,7 @@
 """A model file with a valid checksum may still hold anything."""
 
 import copy
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -13,11 +14,16 @@ from hypothesis import strategies as st
 import recexp
 from recexp.core.errors import ModelError
 from recexp.core.files import read_archive, write_archive
-from tests.helpers import RANKERS, random_ratings
+from tests.helpers import RANKERS, frame_of, random_ratings
 from tests.models.test_contract import VARIANTS as OF_RATERS
 
-VARIANTS = OF_RATERS | {name: (name, {}) for name in RANKERS}
+VARIANTS = OF_RATERS | {name: (name, {}) for name in RANKERS} | {"features": ("BayesMF", {"sweeps": 12})}
 DATA = random_ratings(users=40, items=30, ratings=500)
+INFORMED = recexp.load_ratings(
+    frame_of(DATA),
+    item_features=pd.DataFrame({"item": DATA.item_ids, "n": [np.nan, *range(29)], "kind": ["a", "b|c"] * 15}),
+    user_links=pd.DataFrame({"source": DATA.user_ids[1:], "target": DATA.user_ids[:-1]}),
+)
 ALWAYS_WRONG = {
     "halved": lambda array: array[: len(array) // 2],
     "one more row": lambda array: np.concatenate([array, array[:1]]),
@@ -39,7 +45,7 @@ MAY_PASS = {
 @cache
 def stored(variant):
     name, params = VARIANTS[variant]
-    recexp.save_model(recexp.algorithm(name, **params).fit(DATA), "whole.model")
+    recexp.save_model(recexp.algorithm(name, **params).fit(INFORMED if variant == "features" else DATA), "whole.model")
     return read_archive(Path("whole.model"))
 
 
@@ -52,7 +58,14 @@ def load(header, arrays):
 def test_a_wrong_shape_or_index_is_always_refused(variant):
     header, arrays = stored(variant)
     assert len(load(header, arrays).recommend())
+    # SciPy checks a sparse matrix's parts, and may put them right.
+    sparse = [holder[key] for holder, key in places(header["ratings"]) if key == "sparse"]
+    of_matrices = {holder[key] for holder, key in places(sparse) if key == "array"}
     for name, array in arrays.items():
+        if name in of_matrices:
+            with pytest.raises(recexp.InputError, match="damaged") if array.size else nullcontext():
+                load(header, arrays | {name: -array - 1})
+            continue
         edits = ALWAYS_WRONG | (WRONG_FOR_VALUES if array.dtype.kind == "f" else WRONG_FOR_INDICES)
         for edit in edits.values() if array.size else ():
             with pytest.raises(recexp.InputError, match="damaged"):
@@ -81,7 +94,8 @@ def test_no_edit_crashes(variant, data):
         holder[key] = data.draw(st.sampled_from([None, 0, 3, -1.5, "user", "fallback", [], {"array": "0"}, True]))
     try:
         model = load(header, arrays)
-        if variant in OF_RATERS:
+        if variant not in RANKERS:
+            model.predict(["new", DATA.user_ids[0]], [DATA.item_ids[0], "new"])
             model.predict(DATA.user_ids[DATA.user], DATA.item_ids[DATA.item], DATA.time, explain=True)
             model.recommend(by="rating")
         listed = pd.concat([model.recommend(), model.recommend(ratings={DATA.item_ids[-1]: 4})])

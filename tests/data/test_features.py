@@ -1,0 +1,94 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recexp
+from recexp.data.side import coverage
+from tests.helpers import cli
+
+RATINGS = pd.DataFrame({"user": ["a", "b", "c", "d"], "item": ["007", "007", "é", "8"], "rating": [1, 2, 3, 4]})
+CLEAN = "item,length,genres\n007,90.5,Drama|War\né,,War\nnew,100,\n"
+
+
+def read(text, name="items.csv", **keys):
+    Path(name).write_bytes(text.encode())
+    return recexp.load_ratings(RATINGS, item_features={"path": name, **keys}).item_features
+
+
+def content(features):
+    values = [{features.category_names[k][1] for k in row.nonzero()[0]} for row in features.categories.toarray()]
+    return [(np.nan_to_num(features.numbers[row], nan=-1).tolist(), values[row]) for row in features.rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,\r\n",
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.split("\n", 1)[1].replace(",", "::"),
+        CLEAN.replace(",,", ",NA,").replace("|", " | ").replace("é", "e\u0301"),
+        "Films\n\n" + CLEAN.replace(",", "\t"),
+        "length,genres,movieId\n90.5,Drama|War,007\n,War,é\n",
+        ",film,length,genres\n0,007,90.5,Drama|War\n1,é,,War\n",
+        "item,length,genre\n007,90.5,Drama\n007,90.5,War\né,,War\n",
+        '{"id": "007", "length": 90.5, "genres": ["Drama", "War"]}\n{"id": "é", "genres": ["War"]}\n',
+    ],
+    ids=range(10),
+)
+def test_files_as_people_save_them_agree(text):
+    assert content(read(text)) == [([90.5], {"Drama", "War"}), ([-1], set()), ([-1], {"War"})]
+
+
+def test_a_first_row_of_words_is_data_if_it_starts_with_an_id():
+    assert content(read("é,War\n007,Drama\n")) == content(read("which,genre\né,War\n007,Drama\n"))
+
+
+def test_what_each_column_becomes():
+    text = "id,title,out,zip,code,n\n007,Heat (1995),2001-07-02,02139,1,-1\n8,Up|Down (2009),2002-01-01,94043,2,5\n"
+    features = read(text, categories=["code"], missing=-1)
+    assert features.kinds == {"title": "year", "out": "date", "zip": "category", "code": "category", "n": "number"}
+    np.testing.assert_allclose(features.numbers[:2], [[1995, 2001.5, np.nan], [2009, 2002, 5]], atol=0.01)
+    assert list(read(text, use=["N", 2]).kinds) == ["n", "title"]
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "words"),
+    [
+        ("item,n\n7,1\n", {}, "items.csv: none of its ids, such as '7'"),
+        ("item\n007\n", {}, "no other column"),
+        ("item,n\n007,1\n8,2\n007,3\n", {}, "line 2: this id has another n"),
+        ("item,n\n" + "".join(f"{k},{k}\n" for k in range(20)) + "é,1O\n", {}, r"line 22: the n '1O'.*categories: \["),
+        ("item,n\n007,1\n,2\n", {}, "line 3: the id is empty"),
+        (CLEAN, {"use": ["genre"]}, "Did you mean 'genres'"),
+    ],
+    ids=range(6),
+)
+def test_bad_files_are_refused_by_name(text, keys, words):
+    with pytest.raises(recexp.InputError, match=words):
+        read(text, **keys)
+
+
+def test_links_join_the_features_and_inspect_says_what_they_cover():
+    RATINGS.to_csv("ratings.csv", index=False)
+    Path("users.csv").write_text("user,age\nb,30\nd,40\n")
+    Path("trust.txt").write_text("a b 2\nb star 1\n")
+    features = recexp.load_ratings("ratings.csv", user_features="users.csv", user_links="trust.txt").user_features
+    assert features.links[features.rows[0], features.rows[1]] == 2 and features.rows[2] == -1
+    np.testing.assert_array_equal(features.numbers[features.rows, 0], [np.nan, 30, np.nan, 40])
+    options = ("--set", "user_features=users.csv", "--set", "user_links=trust.txt")
+    facts = json.loads(cli("inspect", "ratings.csv", "--json", *options).stdout)
+    assert (
+        facts["user_features"] == {"covered": 2, "share": 0.5, "columns": {"age": "number"}} and not facts["item_links"]
+    )
+    assert "2 users (50.0%) have links: 2 links" in cli("inspect", "ratings.csv", *options).stdout
+
+
+@pytest.mark.parametrize(("name", "files"), [("ml-100k", 2), ("ml-1m", 2), ("movietweetings-100k", 1)])
+def test_named_datasets_bring_their_own(real_data, name, files):
+    real_data(name)
+    assert [facts["share"] for facts in coverage(recexp.load_ratings(name, features=True)).values()] == [1] * files
+    assert list(recexp.load_ratings(name, features=["year"]).item_features.kinds) == ["year"]
