@@ -1,5 +1,6 @@
 """A table for a terminal, and in Markdown."""
 
+import textwrap
 from collections.abc import Iterable
 
 from rich import box
@@ -72,7 +73,8 @@ def _grid(table: Table, band: list[Span]) -> RichTable:
 
 
 def _lines(title: str, width: int) -> Iterable[Text]:
-    return (Text(" " * (width - cell_len(line)) + line) for line in chop_cells(visible(title), width) if line)
+    lines = (part for line in textwrap.wrap(visible(title), width) for part in chop_cells(line, width))
+    return (Text(" " * (width - cell_len(line)) + line) for line in lines)
 
 
 def as_markdown(table: Table) -> str:

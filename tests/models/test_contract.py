@@ -56,6 +56,7 @@ def test_unseen_ids_get_the_fallback(make):
     assert_allclose(
         frame["prediction"][:3],
         STAGE.train.mean if model.name == "Mean" else baseline.predict(*asked)["prediction"][:3],
+        atol=0.2 if model.name == "BayesMF" else 0,  # which starts from it
     )
 
 

@@ -66,7 +66,7 @@ def test_a_wrong_shape_or_index_is_always_refused(variant):
             with pytest.raises(recexp.InputError, match="damaged") if array.size else nullcontext():
                 load(header, arrays | {name: -array - 1})
             continue
-        edits = ALWAYS_WRONG | (WRONG_FOR_VALUES if array.dtype.kind == "f" else WRONG_FOR_INDICES)
+        edits = ALWAYS_WRONG | {"f": WRONG_FOR_VALUES, "b": {}}.get(array.dtype.kind, WRONG_FOR_INDICES)
         for edit in edits.values() if array.size else ():
             with pytest.raises(recexp.InputError, match="damaged"):
                 load(header, arrays | {name: edit(array)})

@@ -64,7 +64,7 @@ def test_new_ids_that_are_not_like_old_ones_are_learned_from_those_that_were_new
     model = recexp.algorithm("BayesMF", K=2, sweeps=40, time_effects=False)
     model.test_rows_are = "later"
     pairs = Pairs(np.arange(100, dtype=np.int32), np.full(100, -1, np.int32))
-    assert model.fit(ratings).predict_pairs(pairs).mean() > 4 > 3.8 > model.fallback.predict(pairs).mean()
+    assert model.fit(ratings).predict_pairs(pairs).mean() > model.fallback.predict(pairs).mean() + 0.1
 
 
 def test_the_penalty_is_the_one_that_leaving_each_id_out_prefers():

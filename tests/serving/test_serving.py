@@ -81,6 +81,25 @@ def test_stored_models_of_format_2_list_what_they_did(path):
     np.testing.assert_allclose(listed["score"], expected["score"], atol=1e-4)
 
 
+def test_the_stored_model_of_format_3_predicts_what_it_did():
+    expected = pd.read_csv(STORED / "models_v3" / "expected.csv", dtype={"user": str, "item": str})
+    model, new = (
+        recexp.load_model(STORED / "models_v3" / "BayesMF.model"),
+        pd.DataFrame({"item": ["new"], "n": 3, "kind": "b"}),
+    )
+    for column, times in (("with_times", expected["timestamp"]), ("without", None)):
+        predicted = model.predict(expected["user"], expected["item"], times, item_features=new)
+        np.testing.assert_allclose(predicted["prediction"], expected[column], atol=1e-5)
+
+
+def test_a_model_of_format_1_is_refreshed_and_saved_in_the_present_one():
+    old = recexp.load_model(STORED / "models_v1" / "BayesMF.model")
+    for model in (old, old.refitted(random_ratings())):
+        recexp.save_model(model, "again.model")
+        pairs = (["nobody", model.train.user_ids[0]], model.train.item_ids[:2])
+        assert recexp.load_model("again.model").predict(*pairs).equals(model.predict(*pairs))
+
+
 @pytest.mark.parametrize("name", ["MF-ALS", "BiasedMF", "SVD++", "CF_MF1.0", "CF_MF2.0", "NSVD", "BayesMF"])
 def test_folding_in_is_nearly_as_good_as_retraining(real_data, name):
     data = real_data("ml-100k")

@@ -16,13 +16,22 @@ from recexp.models.bayes.sampler import SIGNAL_TO_NOISE
 from recexp.models.bayes.side import SideMap
 from recexp.models.bayes.strangers import Strangers, importance, strangers_like
 from recexp.models.bayes.time_effects import calendar_of
+from recexp.models.biases import DAMPING, Biases
 
 _HELD_OUT_SHARE = 0.2
 _SMALL_MODEL = {"K": 8, "sweeps": 30, "implicit_rank": 32}
 _PAIRS_PER_BLOCK = 1 << 14
 _MOST_PAIRS = 100_000
-# For the terms: a constant, the fallback's offsets, and what the typical stranger, the time and the features add.
-_PRIOR_TRUST, _PRIOR_DEVIATION = np.array([0, 0, 0.7, 0.7, 0.7]), np.array([0.07, 0.15, 0.35, 0.35, 0.35])
+# Each term with the mean and the deviation of its weight's prior.
+_TERMS = {
+    "the ratings' deviation, as a constant": (0, 0.04),
+    "the fallback's offsets": (0, 0.1),
+    "what a typical stranger adds to those": (0.3, 0.25),
+    "what the time adds": (0.7, 0.25),
+    "what the features add": (0.7, 0.25),
+    "the company that the known side keeps": (0.6, 0.25),
+}
+_PRIOR_TRUST, _PRIOR_DEVIATION = np.array(list(_TERMS.values())).T
 _CORRELATION = 0.3  # among one stranger's errors
 
 
@@ -55,8 +64,8 @@ def learn_cold(model: Any) -> Cold:
     small.test_rows_are = model.test_rows_are
     model.fitted_member(small, inner)
     terms, errors = _terms(small, _strangers(small), asked), train.value[rows] - small.fallback.predict(asked)
-    stranger = np.where(asked.user < 0, train.user[rows], train.item[rows])
-    return Cold(*strangers, _learn_trust(terms, errors, _kinds_of(asked), stranger, _deviation(model)))
+    ids = [np.where(seen < 0, own[rows], -1) for seen, own in ((asked.user, train.user), (asked.item, train.item))]
+    return Cold(*strangers, _learn_trust(terms, errors, _kinds_of(asked), ids, _deviation(model)))
 
 
 def cold_offsets(model: Any, cold: Cold, pairs: Pairs) -> np.ndarray:
@@ -88,7 +97,17 @@ def _terms(model: Any, strangers: tuple[Strangers, Strangers], pairs: Pairs) -> 
         model.fallback.predict(pairs),
         *(_rating(model, pairs, each) for each in (typical, typical + time, informed + time)),
     ]
-    return np.column_stack([np.full(len(pairs), _deviation(model)), *np.diff(steps, axis=0, prepend=model.mean)])
+    return np.column_stack(
+        [np.full(len(pairs), _deviation(model)), *np.diff(steps, axis=0, prepend=model.mean), _company(model, pairs)]
+    )
+
+
+def _company(model: Any, pairs: Pairs) -> np.ndarray:
+    """An item's new user is like its other users, and a user's new item like their other items: their mean bias."""
+    train, biases = model.train, model.fallback
+    of_items = np.bincount(train.item, biases.user[train.user]) / (train.item_counts + DAMPING)
+    of_users = np.bincount(train.user, biases.item[train.item]) / (train.user_counts + DAMPING)
+    return Biases(0, of_users, of_items).predict(pairs)
 
 
 def _latent(model: Any, strangers: tuple[Strangers, Strangers], pairs: Pairs) -> list[np.ndarray]:
@@ -140,13 +159,14 @@ def _untested_trust() -> np.ndarray:
 
 
 def _learn_trust(
-    terms: np.ndarray, errors: np.ndarray, kinds: np.ndarray, stranger: np.ndarray, deviation: float
+    terms: np.ndarray, errors: np.ndarray, kinds: np.ndarray, strangers: list[np.ndarray], deviation: float
 ) -> np.ndarray:
     """From the fallback's errors. A few strangers with many ratings each are little evidence."""
     trust = _untested_trust()
     for kind in np.unique(kinds):
-        own, counts = terms[kinds == kind], np.bincount(stranger[kinds == kind])
-        variance = deviation**2 * (1 + _CORRELATION * (counts @ counts / counts.sum() - 1))
+        own, counts = terms[kinds == kind], [np.bincount(ids[(kinds == kind) & (ids >= 0)]) for ids in strangers]
+        others = sum(each @ (each - 1) for each in counts) / len(own)  # that share a stranger with a typical pair
+        variance = deviation**2 * (1 + _CORRELATION * others)
         precision = own.T @ own + np.diag(variance / _PRIOR_DEVIATION**2)
         trust[kind] += np.linalg.solve(precision, own.T @ (errors[kinds == kind] - own @ _PRIOR_TRUST))
     return trust
