@@ -26,6 +26,12 @@ def lay_out_files():
     frame[["user", "item"]][:20].to_csv("pairs.csv", index=False)
     frame[["item", "rating"]].drop_duplicates("item")[:5].to_csv("newcomer.csv", index=False)
     frame[["user"]].assign(trustee=frame["user"].shift(7))[7:99].to_csv("retweets.csv", index=False)
+    items = frame[["item"]].drop_duplicates()
+    items.assign(genres=["Drama|War", "War"] * (len(items) // 2) + ["War"] * (len(items) % 2)).to_csv(
+        "items.csv", index=False
+    )
+    shutil.copy("items.csv", "new_items.csv")
+    frame[["user", "rating"]].drop_duplicates("user").set_axis(["user", "age"], axis=1).to_csv("users.csv", index=False)
     for name, entry in named.DATASETS.items():
         (folder := named.folder_of(name)).mkdir(parents=True)
         frame[:1200].to_csv(folder / entry.file, index=False, header=False)

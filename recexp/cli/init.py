@@ -13,6 +13,7 @@ from recexp.core.outputs import Output
 from recexp.core.text import visible
 from recexp.data.dataset import Dataset
 from recexp.data.ratings import Ratings
+from recexp.data.side import SIDE_KEYS
 from recexp.evaluation.ranking import RankingTask
 from recexp.models.ranking.liking import is_quick_for_ease
 
@@ -41,9 +42,13 @@ def init(ratings_file: Path, out: Path | None, task: str | None, changes: list[s
         raise InputError(f"{ratings_file} has no ratings to predict. Use --task ranking.")
     for note in data.notes:
         console.note(note)
-    for key, path in {"path": ratings_file, "test_path": settings.pop("test_path", None)}.items():
-        if path:
-            settings[key] = Path(os.path.relpath(Path(path).resolve(), out.resolve().parent)).as_posix()
+    settings["path"] = str(ratings_file)
+    for key in settings.keys() & {"path", "test_path", *SIDE_KEYS}:  # a spec's paths start at its own folder
+        holder, name = (settings[key], "path") if isinstance(settings[key], dict) else (settings, key)
+        if holder[name]:
+            holder[name] = Path(
+                os.path.relpath(Path(holder[name]).expanduser().resolve(), out.resolve().parent)
+            ).as_posix()
     output.write(_spec_text(data, settings, task == "ranking" or not data.ratings.has_ratings).encode())
     console.say(f"Wrote {out}. Next: recexp run {shlex.quote(str(out))}")
 

@@ -37,7 +37,8 @@ def predict(
     inputs = (model_file, pairs_file, *feature_files.values())
     output = Output(out, "a file of predictions", force, inputs) if out else None
     model, settings = load_model(model_file, plugin), nested(changes)
-    features = {key: (path, settings.pop(key, {})) for key, path in feature_files.items() if path}
+    options = {key: settings.pop(key) for key in feature_files if isinstance(settings.get(key), dict)}
+    features = {key: (path, options.get(key, {})) for key, path in feature_files.items() if path}
     if not (rater := model.rating_model):
         raise InputError(f"{model_file}: {model.name} makes lists, and predicts no ratings. Use `recexp recommend`.")
     with pointing_to_set():

@@ -32,6 +32,8 @@ def source_like(old: Ratings, name_or_path: str, changes: dict[str, Any]) -> Dat
 
 def refresh(old: Any, source: DatasetSpec, jobs: int | None, note: Callable[[str], None]) -> Any:
     """The old model's features and links stay, unless the source names others."""
+    if old.train.reading is None:
+        note("the old model does not say how its file was read; give any options with --set")
     data = load_ratings_of(source, Path(), may_lack_ratings=not old.train.has_ratings)
     ratings = replace(data.ratings, user_features=old.train.user_features, item_features=old.train.item_features)
     data = replace(data, ratings=ratings).with_features(sources := side_sources(source, Path()))

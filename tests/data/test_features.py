@@ -26,7 +26,7 @@ def content(features):
 @pytest.mark.parametrize(
     "text",
     [
-        CLEAN,
+        CLEAN.replace("\n", ",\n"),
         "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,\r\n",
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.split("\n", 1)[1].replace(",", "::"),
@@ -62,10 +62,12 @@ def test_what_each_column_becomes():
         ("item\n007\n", {}, "no other column"),
         ("item,n\n007,1\n8,2\n007,3\n", {}, "line 2: this id has another n"),
         ("item,n\n" + "".join(f"{k},{k}\n" for k in range(20)) + "é,1O\n", {}, r"line 22: the n '1O'.*categories: \["),
+        ("item,n\n007,12 kg\n8,3 kg\n", {}, "line 2: the n '12 kg' is no plain number"),
+        ('item,n\n007,"1,250"\n8,3\n', {}, "line 2: the comma"),
         ("item,n\n007,1\n,2\n", {}, "line 3: the id is empty"),
         (CLEAN, {"use": ["genre"]}, "Did you mean 'genres'"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_files_are_refused_by_name(text, keys, words):
     with pytest.raises(recexp.InputError, match=words):

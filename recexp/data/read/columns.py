@@ -32,7 +32,10 @@ _MOST_UNNAMED_COLUMNS = 4
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _DATE = re.compile(r"\d+([./-])\d+\1\d+|.*[A-Za-z]{3}.* \d{4}")
 
-_PLAIN_DATE = re.compile(r"(\d{1,4}([./-])(\d\d?|[A-Za-z]{3})\2\d{1,4})($|[ T]\d)")
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_PLAIN_DATE = re.compile(
+    rf"(\d{{1,4}}([./-])(\d\d?|{_MONTH})\2\d{{1,4}}|(\d\d? {_MONTH}|{_MONTH} \d\d?),? \d{{4}})($|[ T]\d)"
+)
 
 Choice = Mapping[str, str | int | None]
 

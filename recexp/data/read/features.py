@@ -23,9 +23,11 @@ from recexp.data.read.table import EMPTY, Table
 from recexp.data.read.times import NotTimesError, parse_times
 
 MOST_COLUMNS = 2048
-_MOSTLY = 0.9
+_MOSTLY = 0.6
 _LARGEST = 1e30
 _YEAR = re.compile(r"\((\d{4})\)(\s*\(\w+\))?$")  # Heat (1995), Heat (1995) (V)
+# 1,250.50 and 12 kg are meant as numbers, and refused as such.
+_AMOUNT = re.compile(r"[$€£]?\s*-?\d[\d.,'\s]*([%$€£]|\s[^\W\d]{1,5})?")
 _CODE = re.compile(r"0\d+")
 _SECONDS_PER_YEAR = 365.25 * 86_400
 _NO_NUMBER = EMPTY | {"?", "-", "unknown"}
@@ -107,6 +109,9 @@ def _columns(table: Table, options: FeatureOptions) -> dict[str, "_Column"]:
         columns[find(wanted, "categories")].is_category = True
     if options.use:
         columns = {name: columns[name] for name in (find(wanted, "use") for wanted in options.use)}
+    columns = {name: column for name, column in columns.items() if any(column.texts)}
+    if not columns:
+        raise InputError(f"{table.source}: every feature is empty. Fill some in.")
     if len(columns) > MOST_COLUMNS:
         raise InputError(f"{table.source}: over the limit of {MOST_COLUMNS:,} columns. Pick some with `use`.")
     return columns
@@ -160,11 +165,15 @@ class _Column:
     def kind(self) -> Kind:
         if self.is_category:
             return "category"
-        if self._share(np.isfinite(self.as_numbers)) >= _MOSTLY:
-            return "category" if any(map(_CODE.fullmatch, self.texts)) else "number"
-        if self._share([bool(_YEAR.search(text)) for text in self.texts]) >= _MOSTLY:
-            return "year"
-        return "date" if self._share([looks_like_a_date(text) for text in self.texts]) >= _MOSTLY else "category"
+        is_number = np.isfinite(self.as_numbers)
+        if self._share(is_number) < _MOSTLY:
+            if self._share([bool(_YEAR.search(text)) for text in self.texts]) >= _MOSTLY:
+                return "year"
+            if self._share([looks_like_a_date(text) for text in self.texts]) >= _MOSTLY:
+                return "date"
+            if self._share(is_number | [bool(_AMOUNT.fullmatch(text)) for text in self.texts]) < _MOSTLY:
+                return "category"
+        return "category" if any(map(_CODE.fullmatch, self.texts)) else "number"
 
     def numbers(self, kind: Kind, row: np.ndarray, count: int) -> np.ndarray:
         """One for each id, and NaN after the last."""
@@ -174,11 +183,12 @@ class _Column:
             years = np.array([match[1] if (match := _YEAR.search(text)) else np.nan for text in self.texts], float)
             values = np.where(np.isnan(years), self.as_numbers, years)[self.codes]
         else:
+            self.table.check_commas(self.texts, self.codes)
             values = self.as_numbers[self.codes]
             if (is_bad := ~(np.abs(values) < _LARGEST) & self.is_filled[self.codes]).any():
                 at = int(is_bad.argmax())
                 cell = f"{self.table.place(at)}: the {self.name} {self.texts[self.codes[at]]!r}"
-                problem = f"{cell} is no usable number, unlike the others. Correct it."
+                problem = f"{cell} is no plain number. Correct it, or leave the column out with `use`."
                 raise AmbiguousError(problem, "If the column holds codes", {"categories": [self.name]})
         own, given = np.full(count + 1, np.nan), ~np.isnan(values)
         own[row[given]] = values[given]

@@ -106,10 +106,7 @@ class Table:
                 ~np.isfinite(values)
                 & np.array([text.casefold() not in EMPTY and text != missing for text in texts])[codes]
             )
-            commas = [k for k, text in enumerate(texts) if "," in text]
-            if commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", texts[k]) for k in commas):
-                problem = f"the comma in {texts[commas[0]]!r} may mark decimals or thousands. Use a decimal point."
-                raise self.refuse(int((codes == commas[0]).argmax()), problem)
+            self.check_commas(texts, codes)
         if bad.any():
             row = int(bad.argmax())
             problem = f"the {role} {str(column.iloc[row])!r} is not a finite number. Correct it or remove the row."
@@ -118,6 +115,13 @@ class Table:
         if (unrated := as_number(missing)) is not None:
             values[values == unrated] = np.nan
         return values
+
+    def check_commas(self, texts: list[str], codes: np.ndarray) -> None:
+        """Of a column of numbers, as its distinct texts and each row's."""
+        commas = [k for k, text in enumerate(texts) if "," in text]
+        if commas and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", texts[k]) for k in commas):
+            problem = f"the comma in {texts[commas[0]]!r} may mark decimals or thousands. Use a decimal point."
+            raise self.refuse(int((codes == commas[0]).argmax()), problem)
 
     def times(self, usual_format: str | None = None) -> tuple[Times | None, str]:
         """The times, or else the reason that there are none, for whatever turns out to need them."""
