@@ -15,15 +15,13 @@ from recexp.workflows.run import jobs_to_use
 
 def source_like(old: Ratings, name_or_path: str, changes: dict[str, Any]) -> DatasetSpec:
     keys, reading = dataset_keys(name_or_path), old.reading or {"options": {}, "names": {}}
-    options = dict(reading["options"])
+    options, columns = dict(reading["options"]), dict(reading["options"].get("columns", {}))
     if "name" in keys:  # which says itself how it is read
         options = {key: value for key, value in options.items() if key.startswith("min_")}
-    elif reading["names"] and options.get("columns"):  # a newer export may have its columns in another order
-        options["columns"] = options["columns"] | {
-            r: name for r, name in reading["names"].items() if r in options["columns"] and name
-        }
-    if not old.has_ratings and "name" not in keys and options.get("layout", "rows") == "rows":
-        options["columns"] = options.get("columns", {}) | {"rating": None}
+    elif options.get("layout", "rows") == "rows":
+        # By name where there was a header, since a newer export may have another order.
+        columns |= {role: name for role, name in reading["names"].items() if name and role in columns}
+        options["columns"] = columns if old.has_ratings else columns | {"rating": None}
     for side in SIDES:
         if (features := old.features_of(side)) and (given := changes.get(key := f"{side}_features")):
             changes = changes | {key: features.options | (given if isinstance(given, dict) else {"path": given})}

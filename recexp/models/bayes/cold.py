@@ -90,16 +90,13 @@ def _strangers(model: Any) -> tuple[Strangers, Strangers]:
 
 
 def _terms(model: Any, strangers: tuple[Strangers, Strangers], pairs: Pairs) -> np.ndarray:
+    """A column for each of `_TERMS`."""
     blocks = (pairs.take(slice(first, first + _PAIRS_PER_BLOCK)) for first in range(0, len(pairs), _PAIRS_PER_BLOCK))
     typical, informed = np.hstack([_latent(model, strangers, block) for block in blocks])
     time = _beyond_the_usual_time(model, pairs)
-    steps = [
-        model.fallback.predict(pairs),
-        *(_rating(model, pairs, each) for each in (typical, typical + time, informed + time)),
-    ]
-    return np.column_stack(
-        [np.full(len(pairs), _deviation(model)), *np.diff(steps, axis=0, prepend=model.mean), _company(model, pairs)]
-    )
+    ratings = [_rating(model, pairs, latent) for latent in (typical, typical + time, informed + time)]
+    additions = np.diff([model.fallback.predict(pairs), *ratings], axis=0, prepend=model.mean)
+    return np.column_stack([np.full(len(pairs), _deviation(model)), *additions, _company(model, pairs)])
 
 
 def _company(model: Any, pairs: Pairs) -> np.ndarray:
@@ -130,10 +127,8 @@ def _beyond_the_usual_time(model: Any, pairs: Pairs) -> np.ndarray:
         return np.zeros(len(pairs))
     known = model.posterior
     of_user, of_item, _ = time_offsets(known, model.calendar, pairs)
-    of_user, of_item = (
-        of_user - known.users.usual_time_offset[pairs.user],
-        of_item - known.items.usual_time_offset[pairs.item],
-    )
+    of_user -= known.users.usual_time_offset[pairs.user]
+    of_item -= known.items.usual_time_offset[pairs.item]
     return of_user * (pairs.user >= 0) + of_item * (pairs.item >= 0)
 
 

@@ -20,7 +20,7 @@ from recexp.models.bayes.sampler import Sampler
 from recexp.models.bayes.side import side_map
 from recexp.models.bayes.state import bayes_layout
 from recexp.models.bayes.time_effects import Calendar, calendar_of
-from recexp.models.bayes.who_rated_what import Design, who_rated_what
+from recexp.models.bayes.who_rated_what import who_rated_what
 from recexp.models.latent import Rank, products, with_offsets
 from recexp.models.rating import Explanation, Model, Params
 
@@ -77,7 +77,7 @@ class BayesMF(Model):
         features = [train.features_of(side) if params.features else None for side in SIDES]
         self.side_maps = [side_map(each) if each else None for each in features]
         designs = [
-            design.beside(Design(own.columns(each), own.bands)) if own and each else design
+            design.with_doubtful(own.columns(each), own.bands) if own and each else design
             for design, own, each in zip(implicit[:2], self.side_maps, features, strict=True)
         ]
         sampler = Sampler(train, designs, self.calendar, params, self.seed, self.context)

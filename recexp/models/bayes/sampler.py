@@ -31,6 +31,7 @@ _START_DEVIATION = 0.1
 _OUTER_CUT = 1e3
 # Gamma priors on precisions. The first two matter on small data, where vaguer ones overfit.
 _FACTOR_PRIOR, _BAND_PRIOR = (5, 0.5), (5, 1)
+_DOUBTFUL_BAND_PRIOR = (1, 0.03)  # vague enough for a useless feature to fade
 _NOISE_PRIOR, _TIME_PRIOR, _CUT_PRIOR = (1, 1), (1, 0.01), (1, 0.02)
 
 
@@ -42,7 +43,7 @@ def _normal() -> gibbs.Normal:
     return gibbs.Normal(ndtr(grid), ndtri(np.linspace(0, 1, 1 << 14).clip(1e-6, 1 - 1e-6)))
 
 
-def _draw_precision(rng: np.random.Generator, count: Any, squares: Any, prior: tuple[float, float]) -> Any:
+def _draw_precision(rng: np.random.Generator, count: Any, squares: Any, prior: Any) -> Any:
     """Of `count` normal values with this sum of squares, under a Gamma(shape, rate) prior."""
     return rng.gamma(prior[0] + count / 2, 1 / (prior[1] + squares / 2))
 
@@ -51,7 +52,7 @@ class Rows:
     """The users, or the items: K factors and a bias each, around a learned linear map of their features."""
 
     def __init__(self, groups: Groups, design: Design, size: int, noise_shape: float, rng: np.random.Generator) -> None:
-        features, self._band = design
+        features, self._band, doubtful = design
         self.groups, self.features, self.size, self.noise_shape, self.rng = (groups, features, size, noise_shape, rng)
         count = len(features)
         self.values = aligned_zeros(count, padded(size + 1))
@@ -59,7 +60,9 @@ class Rows:
         self.noise_precision = np.ones(count, np.float32)
         self.prior_precision = np.full(size, _START_PRECISION)
         self.feature_map = np.zeros((features.shape[1], size))
-        self._band_precision = np.full(self._band.max() + 1, 0.3)
+        sure = self._band.max() + 1 - doubtful
+        self._band_prior = np.repeat([_BAND_PRIOR, _DOUBTFUL_BAND_PRIOR], [sure, doubtful], axis=0).T
+        self._band_precision = np.repeat([0.3, 1.0], [sure, doubtful])
         self._gram = (features.T @ features).astype(np.float64)
         self.blocks = blocks_of(groups.start + 12 * np.arange(count + 1), smallest=40_000, most=16)
         self.streams = rng.spawn(len(self.blocks))
@@ -79,7 +82,9 @@ class Rows:
             root, noise, check_finite=False
         )
         band_squares = np.bincount(self._band, mapping**2 @ self.prior_precision)
-        self._band_precision = _draw_precision(self.rng, self.size * np.bincount(self._band), band_squares, _BAND_PRIOR)
+        self._band_precision = _draw_precision(
+            self.rng, self.size * np.bincount(self._band), band_squares, self._band_prior
+        )
         if not is_settling:
             squares = squares + (mapping * (self._gram @ mapping - 2 * products)).sum(axis=0)
             squares = np.maximum(squares, 0) + self._band_precision[self._band] @ mapping**2

@@ -44,9 +44,11 @@ class Design(NamedTuple):
 
     columns: np.ndarray
     bands: np.ndarray
+    doubtful: int = 0  # so many of the last bands may be noise
 
-    def beside(self, other: "Design") -> "Design":
-        return Design(np.hstack([self.columns, other.columns]), np.r_[self.bands, self.bands.max() + 1 + other.bands])
+    def with_doubtful(self, columns: np.ndarray, bands: np.ndarray) -> "Design":
+        joined = np.r_[self.bands, self.bands.max() + 1 + bands]
+        return Design(np.hstack([self.columns, columns]), joined, bands.max(initial=-1) + 1)
 
 
 class WhoRatedWhat(NamedTuple):
