@@ -180,7 +180,8 @@ def cornac_sweep(path: str, ranks: list[int], jobs: int) -> None:
         predictions = _cornac_mf(*converted, k=rank, max_iter=100, learning_rate=0.005, lambda_reg=0.1, seed=0)()
         return float(np.sqrt(np.mean((predictions - split["test_rating"]) ** 2)))
 
-    print(np.mean(Parallel(jobs)(delayed(error)(rank) for rank in ranks)))
+    pool = Parallel(jobs, max_nbytes=None)  # Cornac cannot work on read-only shared arrays
+    print(np.mean(pool(delayed(error)(rank) for rank in ranks)))
 
 
 def serve() -> None:

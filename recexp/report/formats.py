@@ -19,10 +19,11 @@ _WIDEST_NAME = 22  # of a label or a heading that still counts as one line
 
 
 def for_terminal(table: Table, width: int) -> RenderableType:
-    labels = sum(min(_widest(table, column), _WIDEST_NAME) + _GAP for column in range(table.text_columns))
+    widths = [_widest(table, column) for column in range(len(table.header))]
+    labels = sum(min(each, _WIDEST_NAME) + _GAP for each in widths[: table.text_columns])
     # Only tables over datasets or algorithms can have any number of columns.
-    bands = table.bands(lambda span: _width(table, span) + _GAP, width - labels) if table.headings else [table.spans]
-    parts: list[RenderableType] = [Text(visible(table.title), "bold"), *(_grid(table, band) for band in bands)]
+    bands = table.bands(lambda span: _width(widths, span) + _GAP, width - labels) if table.headings else [table.spans]
+    parts: list[RenderableType] = [Text(visible(table.title), "bold"), *(_grid(table, widths, band) for band in bands)]
     if table.notes or table.sources:
         parts.append(Text(visible(" ".join([*table.notes, table.sources]).strip()), "dim"))
     if table.findings:
@@ -40,12 +41,12 @@ def _widest(table: Table, column: int) -> int:
     return max(cell_len(visible(line[column])) for line in (table.header, *table.lines)) + has_marks
 
 
-def _width(table: Table, span: Span) -> int:
-    cells = sum(_widest(table, column) + _GAP for column in span.columns) - _GAP
+def _width(widths: list[int], span: Span) -> int:
+    cells = sum(widths[column] + _GAP for column in span.columns) - _GAP
     return max(cells, min(cell_len(span.title), _WIDEST_NAME))
 
 
-def _grid(table: Table, band: list[Span]) -> RichTable:
+def _grid(table: Table, widths: list[int], band: list[Span]) -> RichTable:
     def cell(line: int | None, column: int) -> Text:
         text = visible(table.header[column] if line is None else table.lines[line][column])
         shown = Text.assemble((text, _STYLES[None if line is None else table.emphasis.get((line, column))]))
@@ -56,17 +57,17 @@ def _grid(table: Table, band: list[Span]) -> RichTable:
     def side_by_side(line: int | None, span: Span) -> Text:
         cells = [cell(line, column) for column in span.columns]
         for each, column in zip(cells, span.columns, strict=True):
-            each.align("right", _widest(table, column))
+            each.align("right", widths[column])
         joined = Text(" " * _GAP).join(cells)
-        joined.align("right", _width(table, span))
+        joined.align("right", _width(widths, span))
         return joined
 
     grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for column in range(table.text_columns):
         grid.add_column(cell(None, column), overflow="fold")
     for span in band:  # numbers keep their width, and labels wrap
-        heading = _lines(span.title, _width(table, span))
-        grid.add_column(Text("\n").join([*heading, side_by_side(None, span)]), width=_width(table, span), no_wrap=True)
+        heading = _lines(span.title, _width(widths, span))
+        grid.add_column(Text("\n").join([*heading, side_by_side(None, span)]), width=_width(widths, span), no_wrap=True)
     for line in range(len(table.lines)):
         grid.add_row(*(cell(line, k) for k in range(table.text_columns)), *(side_by_side(line, span) for span in band))
     return grid

@@ -1,6 +1,6 @@
 """A paper's main table: a row per algorithm, and a column per dataset and metric."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -38,8 +38,8 @@ def _main_table(columns: list[Comparison]) -> Table:
     titles = dict(zip(groups, short_titles(groups), strict=True))
     cells = [_rows_by_name(each) for each in columns]
     names = _in_the_specs_order(groups, cells)
-    texts = [name.text for name in names]
-    shown = [name.text if texts.count(name.text) == 1 else f"{name.text} [{name.algorithm}]" for name in names]
+    texts = Counter(name.text for name in names)
+    shown = [name.text if texts[name.text] == 1 else f"{name.text} [{name.algorithm}]" for name in names]
     table = Table(
         f"{in_a_sentence(each.metric.title for each in columns)} on the test rows",
         ["Algorithm", *(each.metric.title for each in columns)],

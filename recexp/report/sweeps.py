@@ -1,7 +1,7 @@
 """Results along a swept parameter, for the figures and for `--by`."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -90,8 +90,8 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 
 def names_of(series: Iterable[Series]) -> dict[Series, str]:
     """The other settings are named only where a label has several."""
-    labels = [each.label for each in series]
-    return {each: " ".join(each).strip() if labels.count(each.label) > 1 else each.label for each in series}
+    labels = Counter(each.label for each in series)
+    return {each: " ".join(each).strip() if labels[each.label] > 1 else each.label for each in series}
 
 
 def sweeps_of(comparisons: list[Comparison]) -> list[tuple[Comparison, Sweeps]]:

@@ -1,4 +1,7 @@
+import hashlib
 import json
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +9,7 @@ import pandas as pd
 import pytest
 
 import recexp
+from recexp.data import named
 from recexp.data.side import coverage
 from tests.helpers import cli
 
@@ -94,3 +98,18 @@ def test_named_datasets_bring_their_own(real_data, name, files):
     real_data(name)
     assert [facts["share"] for facts in coverage(recexp.load_ratings(name, features=True)).values()] == [1] * files
     assert list(recexp.load_ratings(name, features=["year"]).item_features.kinds) == ["year"]
+
+
+def test_a_named_datasets_features_are_read_from_its_zip_and_verified(monkeypatch):
+    (folder := named.folder_of("ml-1m")).mkdir(parents=True)
+    with zipfile.ZipFile(path := folder / "ml-1m.zip", "w") as archive:
+        archive.writestr("ml-1m/ratings.dat", "1::1::5::978300760\n2::2::3::978300761\n")
+        archive.writestr("ml-1m/movies.dat", "1::Léon (1994)::Crime|Drama\n2::Heat (1995)::Crime\n".encode("latin-1"))
+    entry, checksum = named.DATASETS["ml-1m"], f"md5:{hashlib.md5(path.read_bytes()).hexdigest()}"
+    files = {key: replace(each, checksum=checksum) for key, each in entry.features.items()}
+    monkeypatch.setitem(named.DATASETS, "ml-1m", replace(entry, checksum=checksum, features=files))
+    features = recexp.load_ratings("ml-1m", features=["year", "genres"]).item_features
+    assert content(features) == [([1994], {"Crime", "Drama"}), ([1995], {"Crime"})]
+    (folder / "movies.dat").write_text("1::Other (2001)::War\n")
+    with pytest.raises(recexp.InputError, match=r"is not the movies\.dat of ml-1m"):
+        recexp.load_ratings("ml-1m", features=["year"])

@@ -19,6 +19,7 @@ from recexp.models.bayes.time_effects import calendar_of
 from recexp.models.biases import DAMPING, Biases
 
 _HELD_OUT_SHARE = 0.2
+_NEGLIGIBLE_SHARE = 1e-3  # of cold pairs: too few to be worth a second fit
 _SMALL_MODEL = {"K": 8, "sweeps": 30, "implicit_rank": 32}
 _PAIRS_PER_BLOCK = 1 << 14
 _MOST_PAIRS = 100_000
@@ -55,7 +56,7 @@ def learn_cold(model: Any) -> Cold:
     if is_held.all():
         return Cold(*strangers, _untested_trust())
     inner, asked = train.divide(np.flatnonzero(~is_held), np.flatnonzero(is_held))
-    if not len(cold := np.flatnonzero(~asked.is_known)):
+    if len(cold := np.flatnonzero(~asked.is_known)) <= _NEGLIGIBLE_SHARE * len(asked):
         return Cold(*strangers, _untested_trust())
     cold = cold[:: len(cold) // _MOST_PAIRS + 1]
     rows, asked = np.flatnonzero(is_held)[cold], asked.take(cold)
