@@ -23,7 +23,7 @@ demo: install
 	$(BIN)/recexp run configs/demo.yaml
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2
 
 lint: install
 	$(BIN)/ruff check .
