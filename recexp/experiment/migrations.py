@@ -65,13 +65,12 @@ def manifest_from_1(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
     for entry in entries:
         # A plug-in's code and a blend's members show only in the trials' ids, so only equal trials are pooled.
         own = sorted({row["trial"] for row in results if row["algorithm"] == entry["name"] and row["trial"]})
+        has_equal_factors = entry["name"].startswith("CF_MF") and entry.get("init") == "constant"
         labels[entry["label"]] = {
             "revision": "1" if entry["name"] in _BUILT_IN.split() else f"1-{digest(own)}",
             "is_tunable": entry["name"] not in _UNTUNED,
             "limits": {"weight_prior": [1]},
-            "inert": {"K": _EQUAL_FACTORS}
-            if entry["name"].startswith("CF_MF") and entry.get("init") == "constant"
-            else {},
+            "inert": {"K": _EQUAL_FACTORS} if has_equal_factors else {},
         }
     swept = {"train_fraction", *(re.sub(r"\W", "_", key) for entry in entries for key in entry)}
     figures = ["learning_curves.png", *(f"error_and_time_vs_{key}.png" for key in sorted(swept))]

@@ -153,11 +153,11 @@ class Store:
             header, answers = read_archive(self.trial_path(trial_id))
             record = header["record"] if "format" in header else migrations.record_from_1(header["record"])
             outcome = Outcome(trial_id, Record.model_validate(record), answers)
+            if "params" in header:
+                header["params"] = migrations.with_added_parameters(header["algorithm"], header["params"])
         except _DAMAGE:
             return None
         expected = {"trial": trial_id, **(about or {})}
-        if "params" in expected and isinstance(header.get("params"), dict):
-            header["params"] = expected["params"] | header["params"]  # an older trial lacks the newer parameters
         return outcome if all(header.get(key, value) == value for key, value in expected.items()) else None
 
     def save_ids(self, data_digest: str, user_ids: np.ndarray, item_ids: np.ndarray) -> None:

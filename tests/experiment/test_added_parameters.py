@@ -8,6 +8,7 @@ import pytest
 
 import recexp
 from recexp.experiment import migrations
+from recexp.experiment.store import Store
 from recexp.models import registry
 from tests.helpers import ROOT
 
@@ -37,3 +38,19 @@ def test_an_old_folder_shares_a_row_with_a_new_run_unless_that_sets_the_paramete
 
     assert rows_beside("same") == ["MF-ALS"]
     assert rows_beside("other", init_std=0.01) == ["MF-ALS [init_std: 0.01]", "MF-ALS [init_std: 0.1]"]
+
+
+def test_a_stored_trial_may_lack_an_added_parameter_but_no_other():
+    spec = {"dataset": {"name": "synthetic", "ratings": 2000}, "split": "holdout", "algorithms": ["MF-ALS"]}
+    trial = recexp.run(spec, "out", figures=False)["trial"].iloc[0]
+    store, params = Store(Path("out")), recexp.algorithm("MF-ALS").params.model_dump()
+    outcome = store.load(trial)
+
+    def is_found_without(parameter, **wanted):
+        stored = {key: value for key, value in params.items() if key != parameter}
+        store.save(outcome, {"algorithm": "MF-ALS", "params": stored})
+        return store.load(trial, {"params": params | wanted}) is not None
+
+    assert is_found_without("init_std")
+    assert not is_found_without("init_std", init_std=0.01)
+    assert not is_found_without("reg")

@@ -13,6 +13,7 @@ from recexp.data.ratings import Ratings
 from recexp.kernels.simd import pad_rows
 from recexp.models.ranking.ease.spectral import Operator
 from recexp.models.ranking.interactions import Ranker, inverse_powers
+from recexp.models.support.norms import squared_row_norms
 from recexp.models.support.scorers import ProductScorer
 from recexp.models.support.subspace import random_start, subspace_iteration
 
@@ -51,7 +52,7 @@ class Projection(Ranker):
         for band, item_squares in zip(self.bands, self._item_squares, strict=True):
             projected = inputs @ band
             products += ProductScorer(projected, band).score_candidates(items)
-            squares += _squared_norms(projected)
+            squares += squared_row_norms(projected)
             norms = np.sqrt(squares[:, None] * item_squares[items])
             yield products / self._item_scale[items], products / norms.clip(min=1e-12)
 
@@ -62,8 +63,4 @@ class Projection(Ranker):
     @cached_property
     def _item_squares(self) -> np.ndarray:
         """Of each item's row, up to the end of each band."""
-        return np.cumsum([_squared_norms(band) for band in self.bands], axis=0)
-
-
-def _squared_norms(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ik,ik->i", rows, rows)
+        return np.cumsum([squared_row_norms(band) for band in self.bands], axis=0)

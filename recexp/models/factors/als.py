@@ -24,6 +24,7 @@ from recexp.models.support.latent import (
     solve_rows,
     until_converged,
 )
+from recexp.models.support.norms import squared_row_norms
 from recexp.models.support.scorers import ProductScorer, Scorer, products
 from recexp.serving.protocols import Explanation
 
@@ -86,35 +87,38 @@ class ALS(Model):
     def _epochs(self, train: Ratings) -> Iterator[tuple[float, float]]:
         target, steps = self._target(train), self.params.cg_steps
         of_users, of_items = train.by_user.with_column(target), train.by_item.with_column(target)
+        user_weights, item_weights = self._penalty_weights(of_users), self._penalty_weights(of_items)
         for _ in range(self.params.epochs):
-            self._solve(of_users, self.item_factors, self.user_factors, steps)
-            loss = self._solve(of_items, self.user_factors, self.item_factors, steps)
-            squared_error = max(loss - self._penalty(of_items, self.item_factors), 0)
-            yield (self.unit * np.sqrt(squared_error / len(train)), loss + self._penalty(of_users, self.user_factors))
+            self._solve(of_users, self.item_factors, self.user_factors, user_weights, steps)
+            loss = self._solve(of_items, self.user_factors, self.item_factors, item_weights, steps)
+            squared_error = max(loss - self._penalty(self.item_factors, item_weights), 0)
+            objective = loss + self._penalty(self.user_factors, user_weights)
+            yield self.unit * np.sqrt(squared_error / len(train)), objective
 
     def _penalty_weights(self, ratings: SparseRows) -> np.ndarray:
         """How many times `reg` counts for each row."""
-        counts = np.diff(ratings.start).astype(np.float32)
+        counts = ratings.lengths.astype(np.float32)
         return counts.clip(min=1) if self.params.reg_per_rating else np.ones_like(counts)
 
-    def _penalty(self, ratings: SparseRows, rows: np.ndarray) -> float:
-        return self.params.reg * float(self._penalty_weights(ratings) @ np.einsum("ij,ij->i", rows, rows))
+    def _penalty(self, rows: np.ndarray, weights: np.ndarray) -> float:
+        return self.params.reg * float(weights @ squared_row_norms(rows))
 
     def _target(self, ratings: Ratings) -> np.ndarray:
         return ((ratings.value - self.mean) / self.unit).astype(np.float32)
 
-    def _solve(self, ratings: SparseRows, design: np.ndarray, rows: np.ndarray, steps: int) -> float:
-        """Half an epoch. Returns the squared errors plus the penalty on `rows`."""
+    def _solve(
+        self, ratings: SparseRows, design: np.ndarray, rows: np.ndarray, weights: np.ndarray, steps: int
+    ) -> float:
+        """Half an epoch. Returns the squared errors plus the penalty on `rows`, of which each has a weight."""
         if self.params.solver == "exact":
-            self._solve_exactly(ratings, design, rows)
+            self._solve_exactly(ratings, design, rows, weights)
             steps = 0  # which only measures the loss
-        penalties = np.float32(self.params.reg) * self._penalty_weights(ratings)
-        return solve_rows(ratings, design, penalties, steps, rows, self.context)
+        return solve_rows(ratings, design, np.float32(self.params.reg) * weights, steps, rows, self.context)
 
-    def _solve_exactly(self, ratings: SparseRows, design: np.ndarray, rows: np.ndarray) -> None:
+    def _solve_exactly(self, ratings: SparseRows, design: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> None:
         reg, width = np.float32(self.params.reg), design.shape[1]
         # The kernel has one penalty for all rows. To divide a row's errors is the same as to multiply its penalty.
-        error_weights = np.repeat(1 / self._penalty_weights(ratings), np.diff(ratings.start))
+        error_weights = np.repeat(1 / weights, ratings.lengths) if self.params.reg_per_rating else None
 
         def solve_block(block: Block) -> None:
             start, own = ratings.start[block[0] : block[1] + 1], rows[slice(*block)]
@@ -135,7 +139,8 @@ class ALS(Model):
 
     def fold_in(self, histories: Histories) -> Scorer:
         new, rows = histories.as_ratings(), aligned_zeros(len(histories), self.item_factors.shape[1])
-        self._solve(new.by_user.with_column(self._target(new)), self.item_factors, rows, FOLD_IN_STEPS)
+        ratings = new.by_user.with_column(self._target(new))
+        self._solve(ratings, self.item_factors, rows, self._penalty_weights(ratings), FOLD_IN_STEPS)
         return self._product(rows)
 
     def _product(self, user_factors: np.ndarray) -> ProductScorer:

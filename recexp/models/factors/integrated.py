@@ -32,9 +32,9 @@ from recexp.models.support.latent import (
     Rank,
     Tolerance,
     product_with_offsets,
-    squared_norm,
     until_converged,
 )
+from recexp.models.support.norms import squared_norm
 from recexp.models.support.scorers import RowScorer, Scorer
 from recexp.models.support.top_lists import TopLists
 from recexp.serving.protocols import Explanation

@@ -12,6 +12,7 @@ from recexp.data.ratings import Ratings
 from recexp.kernels.embeddings import adagrad_steps, sum_nearby
 from recexp.models.sequential.sequences import sequences_of
 from recexp.models.support.context import Context
+from recexp.models.support.norms import row_norms
 
 POPULARITY_POWER = 0.5
 _PLACES_PER_STEP = _NEGATIVES = 256
@@ -75,7 +76,7 @@ def _across(gradients: np.ndarray, directions: np.ndarray) -> np.ndarray:
 
 def norms_of(rows: np.ndarray) -> np.ndarray:
     """As a column, with a floor that lets a row of zeros be divided."""
-    return np.sqrt(np.einsum("ik,ik->i", rows, rows))[:, None].clip(min=1e-9)
+    return row_norms(rows)[:, None].clip(min=1e-9)
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:

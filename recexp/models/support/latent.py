@@ -45,10 +45,6 @@ def product_with_offsets(
     return ProductScorer(left, right)
 
 
-def squared_norm(*arrays: np.ndarray) -> float:
-    return sum(float(np.vdot(array, array)) for array in arrays)
-
-
 def until_converged(epochs: Iterable[tuple[float, float]], tolerance: float) -> Iterator[float]:
     """From (training RMSE, objective) per epoch, the RMSEs until the objective settles."""
     previous = np.nan

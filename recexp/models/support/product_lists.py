@@ -10,6 +10,7 @@ import numpy as np
 
 from recexp.data.sparse_rows import SparseRows, binary_rows
 from recexp.kernels.lists import Heaps, flipped, push_tile
+from recexp.models.support.norms import row_norms
 from recexp.models.support.top_lists import TopLists, heaps_of
 
 _ITEMS_PER_TILE = 512  # its scores stay in the cache
@@ -24,7 +25,7 @@ class ItemsByNorm(NamedTuple):
 
     @classmethod
     def of(cls, factors: np.ndarray) -> Self:
-        norms = _norms(factors)
+        norms = row_norms(factors)
         items = np.argsort(-norms, kind="stable")
         place = np.empty(len(items), np.int32)
         place[items] = np.arange(len(items))
@@ -33,7 +34,7 @@ class ItemsByNorm(NamedTuple):
 
 def push_product(lists: TopLists, left: np.ndarray, right: ItemsByNorm) -> None:
     heaps = _renumbered(lists.heaps, right)
-    cursor, left_norms = heaps.start[:-1].copy(), _norms(left) * _ROUNDING
+    cursor, left_norms = heaps.start[:-1].copy(), row_norms(left) * _ROUNDING
     scores = np.empty(len(lists) * _ITEMS_PER_TILE, np.float32)
     for first in range(0, len(right.items), _ITEMS_PER_TILE):
         is_open = left_norms * right.norms[first] >= _least_scores(heaps)
@@ -60,7 +61,3 @@ def _renumbered(heaps: Heaps, right: ItemsByNorm) -> Heaps:
 def _least_scores(heaps: Heaps) -> np.ndarray:
     """Minus infinity for a list that is not yet full."""
     return flipped((heaps.keys[:, 0] >> 32).astype(np.int32)).view(np.float32)
-
-
-def _norms(rows: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ik,ik->i", rows, rows))
