@@ -91,7 +91,7 @@ def paper_claims(results: Results, is_papers_data: bool) -> Iterator[Claim]:
     yield claim("N from 5 to 50 matters little (under 5%)", f"MSE moves {swing:.1%}", swing < 0.05)
     falls = sum(int((errors.diff() < 0).sum()) for errors in by_k.values())
     steps = sum(len(errors) - 1 for errors in by_k.values())
-    yield claim("Error falls with K", f"{falls} of {steps} steps", falls == steps)
+    yield claim("Error of 1.0 and 2.0 falls with K", f"{falls} of {steps} steps", falls == steps)
     times = [curve("fit_seconds", name, "K", N=10) for name in INTEGRATED]
     growth = min(seconds.iloc[-3:].median() / seconds.iloc[:3].median() for seconds in times)
     yield claim("Time grows with K", f"×{growth:.1f}, K 10 to 90", growth > 1, None)

@@ -193,11 +193,11 @@ cutoff: 10
 # A list is a sweep. `recexp algorithms` shows every algorithm, and `recexp algorithms EASE` its parameters.
 algorithms:
   - name: Popular
-  - {{name: RP3beta, beta: [0.2, 0.5]}}
+  - {{name: RP3beta, beta: [0, 0.3, 0.6]}}
 """
         + ("  - {name: iALS, alpha: [0, 1, 5]}  # how much amounts count\n" if has_amounts else "  - name: iALS\n")
-        + "  - name: Recent\n  - {name: SeqRules, history_decay: [0.6, 0.9]}\n" * bool(has_order)
-        + ("  - {name: EASE, user_power: [0, 0.3]}\n" if is_quick_for_ease(ratings) else "  - name: SparseEASE\n")
+        + "  - name: Recent\n  - {name: SeqRules, history_decay: [0.3, 0.6, 0.9]}\n" * bool(has_order)
+        + ("  - {name: EASE, user_power: [0, 0.3, 0.6]}\n" if is_quick_for_ease(ratings) else "  - name: SparseEASE\n")
         + "  - name: Liked\n" * has_ratings
         + "  - name: AutoRank\n"
     )

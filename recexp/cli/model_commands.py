@@ -103,6 +103,9 @@ def recommend(
         list[str] | None,
         Option(metavar="A,B,C", help="Make a list for these items, oldest first. Repeat it for several baskets."),
     ] = None,
+    no_guests: Annotated[
+        bool, Option("--no-guests", help="Make no lists for a log's guests, whose ids start with `session:`.")
+    ] = False,
     top: Annotated[int, Option(metavar="N", help="The number of items in each list.")] = 10,
     only: Only = None,
     exclude: Exclude = None,
@@ -136,7 +139,7 @@ def recommend(
     """
     from recexp.cli.recommend import RuleFiles, Whom, recommend
 
-    whom, rule_files = Whom(user, ratings, basket), RuleFiles(only, exclude)
+    whom, rule_files = Whom(user, ratings, basket, guests=not no_guests), RuleFiles(only, exclude)
     recommend(model, whom, top, rule_files, seen, by, min_ratings, out, plugin, changes, force)
 
 

@@ -26,6 +26,7 @@ class Whom(NamedTuple):
     users: list[str] | None
     ratings_file: Path | None
     baskets: list[str] | None
+    guests: bool
 
 
 class RuleFiles(NamedTuple):
@@ -76,7 +77,7 @@ def recommend(
     elif baskets:
         arguments["baskets"] = dict(enumerate(baskets, 1))
     with plugin_error_context(type(model)):
-        frame = model.recommend(whom.users, top, seen=seen, min_ratings=min_ratings, **arguments)
+        frame = model.recommend(whom.users, top, guests=whom.guests, seen=seen, min_ratings=min_ratings, **arguments)
     write_table([frame], output, console.note)
     _explain(frame, model)
 

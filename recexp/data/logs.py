@@ -141,7 +141,7 @@ def amounts(table: Table, events: Mapping[str, float] | None) -> tuple[Table, np
     if "event" in table.columns:
         amount[np.isnan(amount)] = 1  # a purchase has a quantity, and a view has none
     # How often or how long is no rating: a few heavy users would decide every mean.
-    table.notes.append("the amounts are not taken for ratings: each row is one interaction, which its amount may weigh")
+    table.notes.append("the amounts are not ratings: they only say how much each interaction counts")
     is_positive, returns = amount > 0, np.count_nonzero(amount < 0)
     if returns:
         table.notes.append(f"{returns:,} return(s) left out: rows with a negative amount")

@@ -234,6 +234,7 @@ class Model(FoldInModel):
         ratings: Any = None,
         basket: Any = None,
         baskets: Any = None,
+        guests: bool = True,
         only: Any = None,
         exclude: Any = None,
         seen: Seen | None = None,
@@ -264,7 +265,7 @@ class Model(FoldInModel):
         filters = Filters(only, exclude, seen or task.seen, min_ratings)
         with one_blas_thread():
             list_maker = self if by == "rating" else find_algorithm("Liked").model.around(self)
-            frame = recommend(self, list_maker, Audience(users, ratings, basket, baskets), top, filters)
+            frame = recommend(self, list_maker, Audience(users, ratings, basket, baskets, guests), top, filters)
         frame.attrs["by"] = by
         return frame
 

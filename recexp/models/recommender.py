@@ -341,6 +341,7 @@ class Recommender:
         ratings: Any = None,
         basket: Any = None,
         baskets: Any = None,
+        guests: bool = True,
         only: Any = None,
         exclude: Any = None,
         seen: Seen | None = None,
@@ -358,6 +359,7 @@ class Recommender:
                 known user's rows join their history.
             basket: One anonymous history, as a list of item ids with the oldest first.
             baskets: Several such histories, as a list or a dict. This is much quicker than a call for each.
+            guests: Whether a log's guests get lists too. Their ids start with `session:`.
             only: The items that may be listed: ids, `{user: ids}`, or a DataFrame or file with an item column and
                 perhaps a user column.
             exclude: The items that may not be listed, in the same forms.
@@ -374,7 +376,7 @@ class Recommender:
         1  new user     2  i141   0.22     False
         """
         filters = Filters(only, exclude, seen or self.fitted_for.task.seen, min_ratings or 1)
-        audience = Audience(users, ratings, basket, baskets)
+        audience = Audience(users, ratings, basket, baskets, guests)
         if (frame := recommend_quickly(self.require_fitted(), audience, top, filters)) is not None:
             return frame
         with one_blas_thread():

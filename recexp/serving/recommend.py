@@ -58,7 +58,7 @@ def recommend(
 
 def recommend_quickly(model: FittedModel, audience: Audience, top: int, filters: Filters) -> pd.DataFrame | None:
     """What `recommend` gives for one basket and no rules, if the model has a shortcut for that. Otherwise None."""
-    users, ratings, basket, baskets = audience
+    users, ratings, basket, baskets, _ = audience
     if ratings is not None:
         basket = ratings if basket is None and not model.needs_ratings else None
     has_rules = filters.only is not None or filters.exclude is not None or filters.min_ratings > 1

@@ -10,6 +10,7 @@ import pandas as pd
 
 from recexp.core.errors import InputError
 from recexp.data.histories import Histories, NewRows
+from recexp.data.logs import GUEST
 from recexp.data.ratings import Ratings
 from recexp.serving.history_files import NEW_USER, first_outside, read_histories
 from recexp.serving.ids import as_list, locate
@@ -23,6 +24,7 @@ class Audience(NamedTuple):
     ratings: Any = None
     basket: Any = None
     baskets: Any = None
+    guests: bool = True
 
 
 class Request(NamedTuple):
@@ -35,7 +37,19 @@ class Request(NamedTuple):
 
 
 def request_for(model: FittedModel, audience: Audience) -> Request:
-    train, (users, ratings, basket, baskets) = model.train, audience
+    request = _with_guests(model, audience)
+    return request if audience.guests else _without_guests(request)
+
+
+def _without_guests(request: Request) -> Request:
+    kept = np.flatnonzero([not name.startswith(GUEST) for name in request.names])
+    if len(request.names) and not len(kept):
+        raise InputError("all these users are guests, so nobody would get a list. Do not leave the guests out.")
+    return request._replace(names=request.names[kept], histories=request.histories.take(kept))
+
+
+def _with_guests(model: FittedModel, audience: Audience) -> Request:
+    train, (users, ratings, basket, baskets, _) = model.train, audience
     if (ratings is not None) + (basket is not None) + (baskets is not None) > 1:
         raise InputError("new histories are given either as ratings or as baskets. Leave one of them out.")
     if baskets is not None:

@@ -87,8 +87,11 @@ def _read(train: Ratings, origin: Path | pd.DataFrame, options: ReadOptions) -> 
         whole_lines = options.model_copy(update={"sep": _NO_SEPARATOR, "header": False, "columns": {"item": 1}})
         return read_table(origin, _ITEMS, whole_lines), True
     table = read_table(origin, shape, options)
+    others = [name for name in header if name and name not in table.names.values()]
     if "user" not in table.columns and "user" not in options.columns:
-        _refuse_possible_users(table, [name for name in header if name != table.names.get("item")])
+        _refuse_possible_users(table, others)
+    if others:  # such as a count of stock, which its owner may expect to be applied
+        table.notes.append(f"{table.source}: every row counts, whatever it has under {', '.join(map(repr, others))}")
     return table, is_text and len(header) == 1
 
 

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import recexp
+from recexp.models.autorank import tables
+from recexp.models.autorank.features import feature_names
 from tests.helpers import frame_of, random_ratings, sequences_in
 from tests.models.test_ranking import assert_lists_follow, ones
 
@@ -86,3 +88,21 @@ def test_a_model_whose_fit_failed_is_not_served():
         model.fit(recexp.load_ratings(pd.DataFrame({"user": [1, 1, 2], "item": [1, 2, 1]})))
     with pytest.raises(recexp.InputError, match="not fitted"):
         model.recommend()
+
+
+def test_autorank_learns_from_no_regression_that_only_a_part_of_the_rows_is_small_enough_for(monkeypatch):
+    def features_with_limit(items):
+        monkeypatch.setattr(tables, "LARGEST_INVERSE", items)
+        model = recexp.algorithm("AutoRank", split="leave_out").fit(data)
+        assert model.features == feature_names(model.members)
+        assert len(model.network.direct) == len(model.features)
+        return model.features
+
+    frame = frame_of(DATA).drop(columns="rating")
+    # The items that occur only at the end of a history are missing from the inner training rows.
+    ends = frame.drop_duplicates("user").assign(
+        item=lambda rows: "own " + rows["user"], timestamp=frame["timestamp"].max() + 1
+    )
+    data = recexp.load_ratings(pd.concat([frame, ends]), columns={"rating": None})
+    assert "ridge forward from the latest item" in features_with_limit(data.n_items)
+    assert "ridge forward from the latest item" not in features_with_limit(data.n_items - 1)

@@ -105,3 +105,16 @@ def test_the_command_takes_several_files_and_overwrites_none_of_them():
     command += ["--set", "only.encoding=utf-16"]
     assert pd.read_csv(io.StringIO(cli(*command).stdout))["item"].tolist() == ["A-1", "b2"]
     assert "also an input" in cli(*command, "--out", "gone.txt", "--force", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ("SKU,On Hand\n007,0\nb2,3\n", ["rule.csv: every row counts, whatever it has under 'On Hand'"]),
+        ("item,\n007,\nb2,\n", []),
+        ("user,item\nu0,007\n", []),
+    ],
+)
+def test_a_column_that_is_ignored_is_named(text, notes):
+    Path("rule.csv").write_text(text)
+    assert popular().recommend(["u0"], top=1, seen="allow", only="rule.csv").attrs["notes"] == notes

@@ -12,6 +12,7 @@ from recexp.data.splits.random_rows import Holdout
 from recexp.evaluation.ranking import Ranked
 from recexp.evaluation.stage import Stage
 from recexp.models.autorank.features import CANDIDATE_MODEL
+from recexp.models.autorank.network import Examples
 from recexp.models.recommender import Purpose
 
 _HELD_OUT_SHARE = 0.15
@@ -67,3 +68,27 @@ def lists_for(targets: Targets, members: Mapping[str, Any], n_candidates: int) -
     is_hit = are_among(targets.chosen[:, None], candidates.items, targets.history_of_row, targets.item_of_row)
     counts = np.bincount(targets.history_of_row)[targets.chosen].clip(max=_MOST_HITS_COUNTED)
     return Lists(targets.histories, candidates, (is_hit & (candidates.items >= 0)) / counts[:, None])
+
+
+class ExampleSet(NamedTuple):
+    """The examples of one inner cut. Which features its members give depends on how many users and items it has."""
+
+    examples: Examples
+    feature_names: list[str]
+
+    def with_features(self, wanted: list[str]) -> Examples:
+        """A wanted feature that this set lacks is 0."""
+        if wanted == self.feature_names:
+            return self.examples
+        features = np.zeros((*self.examples.gains.shape, len(wanted)), np.float32)
+        for place, name in enumerate(self.feature_names):
+            if name in wanted:
+                features[:, :, wanted.index(name)] = self.examples.features[:, :, place]
+        return self.examples._replace(features=features)
+
+
+def joined(sets: list[ExampleSet], feature_names: list[str]) -> Examples:
+    parts = [each.with_features(feature_names) for each in sets]
+    if len(parts) == 1:  # it may be too large to copy
+        return parts[0]
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))

@@ -16,7 +16,7 @@ from recexp.data.splits.folds import Cut
 from recexp.evaluation.ranking import Ranked
 from recexp.evaluation.stage import make_stage
 from recexp.models.autorank.check import better_member
-from recexp.models.autorank.examples import NEXT_ITEM_LISTS, inner_cuts, lists_for, targets_of
+from recexp.models.autorank.examples import NEXT_ITEM_LISTS, ExampleSet, inner_cuts, joined, lists_for, targets_of
 from recexp.models.autorank.features import CANDIDATE_MODEL, RATING_MODEL, WALK, feature_names, features_of
 from recexp.models.autorank.network import Examples, train_network, untrained_network
 from recexp.models.autorank.projection import Projection
@@ -81,22 +81,22 @@ class AutoRank(Reranker):
 
     def learn(self, train: Ratings) -> None:
         rows = train if self._reads_sequences else distinct_pairs(train)
+        sets: list[ExampleSet] = []
+        for cuts in inner_cuts(rows, self.fitted_for, self.seed):
+            sets += self._examples(cuts)
+            if sum(len(each.examples.gains) for each in sets) >= _ENOUGH_LISTS:
+                break
+        # The final members come last, so that they are never in memory together with the inner ones.
         self.members = self._fit_members(rows)
         self.features = feature_names(self.members)
-        examples: list[Examples] = []
-        for cuts in inner_cuts(rows, self.fitted_for, self.seed):
-            examples += self._examples(cuts)
-            if sum(len(each.gains) for each in examples) >= _ENOUGH_LISTS:
-                break
-        if not examples:
+        if not sets:
             self.network = untrained_network(len(self.features), self.seed)
             return
-        if len(examples) > 1:  # a lone set may be too large to copy
-            examples = [Examples(*map(np.concatenate, zip(*examples, strict=True)))]
+        examples = joined(sets, self.features)
         prior = _PRIOR_WITH_SEQUENCES if self._reads_sequences else _PRIOR
         members = [place for place, name in enumerate(self.features) if name in self.members]
-        if (member := better_member(examples[0], members, self.seed, prior)) is None:
-            self.network = train_network(examples[0], self.seed, prior)
+        if (member := better_member(examples, members, self.seed, prior)) is None:
+            self.network = train_network(examples, self.seed, prior)
         else:
             self.network = untrained_network(len(self.features), self.seed, member)
 
@@ -111,7 +111,7 @@ class AutoRank(Reranker):
     def _reads_sequences(self) -> bool:
         return self.fitted_for.split.is_by_time and self.train.order is not None
 
-    def _examples(self, cuts: list[Cut]) -> list[Examples]:
+    def _examples(self, cuts: list[Cut]) -> list[ExampleSet]:
         """One set, or none if too few users have a relevant row among those held out."""
         stages = [make_stage(cut) for cut in cuts if len(cut.train) and len(cut.held_out)]
         most = _MOST_LISTS if is_quick_for_ease(self.train) else _MOST_LISTS_OF_LARGE_DATA
@@ -126,12 +126,13 @@ class AutoRank(Reranker):
             most = _MOST_LISTS_WITH_HITS // len(lists)
             lists = [each.take(np.flatnonzero(each.gains.any(axis=1))[:most]) for each in lists]
 
-        gains = np.concatenate([each.gains for each in lists])
-        features, first = np.zeros((*gains.shape, len(self.features)), np.float32), 0
+        names, gains = feature_names(members), np.concatenate([each.gains for each in lists])
+        features, first = np.zeros((*gains.shape, len(names)), np.float32), 0
         for histories, candidates, _ in lists:
-            self._fill(features[first : first + len(histories)], members, histories, candidates)
+            self._fill(features[first : first + len(histories)], names, members, histories, candidates)
             first += len(histories)
-        return [Examples(features, np.concatenate([each.candidates.items >= 0 for each in lists]), gains)]
+        is_real = np.concatenate([each.candidates.items >= 0 for each in lists])
+        return [ExampleSet(Examples(features, is_real, gains), names)]
 
     def _fit_members(self, train: Ratings) -> dict[str, Any]:
         members: dict[str, Recommender] = {}
@@ -158,15 +159,17 @@ class AutoRank(Reranker):
             members[name] = self.fit_member(IALS, train, K=rank, unobserved=unobserved, epochs=8)
         return members
 
-    def _fill(self, features: np.ndarray, members: dict[str, Any], histories: Histories, candidates: Ranked) -> None:
-        """Fill an array of histories × candidates × features."""
+    def _fill(
+        self, features: np.ndarray, names: list[str], members: dict[str, Any], histories: Histories, candidates: Ranked
+    ) -> None:
+        """Fill an array of histories × candidates × the features of these names."""
 
         def fill(rows: slice) -> None:
             own = Ranked(candidates.items[rows], candidates.scores[rows])
-            columns = np.zeros((len(self.features), *own.items.shape), np.float32)
+            columns = np.zeros((len(names), *own.items.shape), np.float32)
             for name, values in features_of(members, histories.take(rows), own):
-                if name in self.features:
-                    columns[self.features.index(name)] = values
+                if name in names:
+                    columns[names.index(name)] = values
             features[rows] = columns.transpose(1, 2, 0)
 
         if isinstance(members[CANDIDATE_MODEL], EASE):  # which has threads of its own, and much to prepare per block
@@ -179,7 +182,7 @@ class AutoRank(Reranker):
 
     def rescore(self, histories: Histories, candidates: Ranked) -> np.ndarray:
         features = np.empty((*candidates.items.shape, len(self.features)), np.float32)
-        self._fill(features, self.members, histories, candidates)
+        self._fill(features, self.features, self.members, histories, candidates)
         # One history at a time, so that a score's last digit does not depend on the others in the block.
         return np.array([self.network.forward(own)[2] for own in features])
 
