@@ -32,6 +32,8 @@ def fit(spec: Spec, path: Path, label: str | None, out: Path | None, jobs: int |
             f"this setting has the best mean validation {spec.select_by.title} over all {spec.split.n_folds} folds; "
             "`compare` chooses within each fold, so it may show another"
         )
+    elif score is not None and label is None and len(spec.entries) > 1:
+        console.note("the validation rows chose it; `compare` ranks by the test rows, so it may put another first")
 
 
 def fit_like(

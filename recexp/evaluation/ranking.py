@@ -56,7 +56,7 @@ class RankingTask(Task):
 
     rows_are = "interactions"
     training_error_is = "training loss"
-    fate_of_cold_pairs = "get Popular's list or are missed"
+    fate_of_cold_pairs = "score alike for most models"
 
     def check_data(self, data: Dataset) -> None:
         if not data.ratings.has_ratings and self.relevant is not None:

@@ -153,11 +153,12 @@ class Store:
             header, answers = read_archive(self.trial_path(trial_id))
             record = header["record"] if "format" in header else migrations.record_from_1(header["record"])
             outcome = Outcome(trial_id, Record.model_validate(record), answers)
-            if "params" in header:
-                header["params"] = migrations.with_added_parameters(header["algorithm"], header["params"])
+            expected = {"trial": trial_id, **(about or {})}
+            if "params" in header and "params" in expected:
+                for facts in (header, expected):  # either may come from before the model gained a parameter
+                    facts["params"] = migrations.with_added_parameters(header["algorithm"], facts["params"])
         except _DAMAGE:
             return None
-        expected = {"trial": trial_id, **(about or {})}
         return outcome if all(header.get(key, value) == value for key, value in expected.items()) else None
 
     def save_ids(self, data_digest: str, user_ids: np.ndarray, item_ids: np.ndarray) -> None:

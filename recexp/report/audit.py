@@ -91,7 +91,7 @@ def _fallbacks(group: Group) -> Iterator[str]:
     if share >= _LARGE_FALLBACK_SHARE and not group.manifest.split.unseen_side:
         fate = group.task.fate_of_cold_pairs
         yield (
-            f"{share:.0%} of test pairs have an unseen user or item and {fate}. That narrows the gaps between the "
+            f"{share:.0%} of test pairs have an unseen user or item, and {fate}. That narrows the gaps between the "
             "models. To score the other pairs alone, set `cold: drop` in the split."
         )
 

@@ -38,7 +38,7 @@ def test_the_advice_on_the_constant_start_lowers_the_validation_error(real_data,
     real_data("movietweetings-100k")
     entry, split = {"name": name, "K": [5, 10]}, {"method": "temporal", "test": 0.1, "cold": "drop"}
     before = run("movietweetings-100k", [entry], **split)["val_mae"].min()
-    [(key, value)] = re.findall(r"[Ss]et `(\w+): (\w+)`", advice()[0])
+    [(key, value)] = re.findall(r"the error is `(\w+): (\w+)`", advice()[0])
     after = run("movietweetings-100k", [entry | {key: value}], **split)["val_mae"].min()
     assert after < 0.97 * before
 
@@ -47,7 +47,7 @@ def test_advice_is_given_once_and_not_after_it_was_followed(ratings_file):
     entries = [{"name": name, "K": [2, 4], "epochs": 2} for name in ("CF_MF1.0", "CF_MF2.0")]
     run(ratings_file, entries)
     [finding] = advice(metric="mae,rmse", main=False)
-    assert finding.startswith("CF_MF1.0 and CF_MF2.0: ") and finding.endswith("set `baseline: damped`.")
+    assert finding.startswith("CF_MF1.0 and CF_MF2.0: ") and finding.endswith("the error is `baseline: damped`.")
     for baseline in ("damped", ["means", "damped"]):
         run(ratings_file, [entry | {"baseline": baseline} for entry in entries])
         assert advice()[0].endswith("K matters little.")

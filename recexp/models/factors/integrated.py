@@ -128,7 +128,7 @@ class FixedWeights(SGDModel):
         if self.params.init != "constant":
             return {}
         # `init: random` makes K count, but it is not advised: it gains little, and often raises the error.
-        advice = " For a lower error, set `baseline: damped`." if self.params.baseline == "means" else ""
+        advice = " What often lowers the error is `baseline: damped`." if self.params.baseline == "means" else ""
         return {"K": f"`init: constant` makes all K factors equal, so K matters little.{advice}"}
 
     @property
