@@ -12,7 +12,7 @@ from recexp.core.errors import SettingError
 from recexp.core.files import digest
 from recexp.data.logs import RowCounts
 from recexp.data.pruning import Pruning, count_repeats
-from recexp.data.ratings import Ratings
+from recexp.data.ratings import Ratings, counts_in_words
 from recexp.data.side import SIDES, Source, with_features
 
 
@@ -67,8 +67,8 @@ class Dataset:
         if (pruning := self.pruning) is None:
             return self
         repeats = sum(count_repeats(self.ratings, rows) for rows in self._files().values())
-        notes = list(self.notes)
-        if merges := repeats and not self.ratings.keeps_repeats:
+        counted, notes = replace(self, repeats=repeats), list(self.notes)
+        if counted.has_rows_to_merge:
             rule = pruning.merging_words(self.ratings)
             notes.append(
                 f"{repeats:,} row(s) repeat a pair, which leaves {len(self.ratings) - repeats:,} pairs; the split "
@@ -76,12 +76,21 @@ class Dataset:
             )
         if pruning.filters:
             notes.append("k-core filtering counts and removes only the rows that come before the test period")
-        return replace(self, notes=notes, repeats=repeats, pruning=pruning if merges or pruning.filters else None)
+        return replace(counted, notes=notes, pruning=pruning if counted.has_rows_to_merge or pruning.filters else None)
 
     def _files(self) -> dict[str, np.ndarray]:
         """Each file's rows, by the words that start a note about it."""
         rows, count = self.ratings.all_rows, self.n_given_train
         return {"": rows} if count is None else {"training file: ": rows[:count], "test file: ": rows[count:]}
+
+    @property
+    def has_rows_to_merge(self) -> bool:
+        return self.pruning is not None and self.repeats > 0 and not self.ratings.keeps_repeats
+
+    @property
+    def summary(self) -> str:
+        """Rows that are yet to be merged are called rows, because fewer ratings will be left."""
+        return counts_in_words(self.ratings, "rows") if self.has_rows_to_merge else self.ratings.summary
 
     @property
     def lacks_ratings(self) -> str:

@@ -154,8 +154,7 @@ class Ratings:
     @property
     def summary(self) -> str:
         """The counts of rows, users and items, in words."""
-        rows = "ratings" if self.has_ratings else "interactions"
-        return f"{len(self):,} {rows}, {self.n_users:,} users, {self.n_items:,} items"
+        return counts_in_words(self, "ratings" if self.has_ratings else "interactions")
 
     @property
     def n_users(self) -> int:
@@ -340,3 +339,7 @@ def random_tie_breaks(keys: np.ndarray, seed: int) -> np.ndarray:
     """A random-looking number for each whole number: it breaks ties without a say for the order of the rows."""
     offset = np.random.default_rng(seed).integers(1 << 62)
     return pd.util.hash_array(keys + offset)
+
+
+def counts_in_words(ratings: Ratings, word_for_rows: str) -> str:
+    return f"{len(ratings):,} {word_for_rows}, {ratings.n_users:,} users, {ratings.n_items:,} items"

@@ -52,7 +52,7 @@ def recommend(
         columns["fallback"] = is_empty[row]
     if len(listed) < is_listed.size and (filters.only is not None or filters.exclude is not None):
         notes.append(f"{np.count_nonzero(~is_listed[:, -1]):,} list(s) are short, since the rules allow too few items")
-    counts = (request.unknown_items, request.earlier_ratings, int(np.count_nonzero(is_empty)))
+    counts = (request.unknown_items, request.earlier_ratings(train), int(np.count_nonzero(is_empty)))
     return _table(columns, filters, notes, *counts)
 
 

@@ -32,12 +32,17 @@ class Request(NamedTuple):
     histories: Histories
     marks_fallbacks: bool = False  # whether the answer has the column `fallback`
     unknown_items: int = 0  # new rows that were left out
-    earlier_ratings: int = 0  # training rows of the users who bring new ones
+    has_new_rows: bool = False
     notes: tuple[str, ...] = ()
+
+    def earlier_ratings(self, train: Ratings) -> int:
+        """How many training rows the users have who bring new ones."""
+        users = self.histories.user
+        return int(train.user_counts[users[users >= 0]].sum()) if self.has_new_rows else 0
 
 
 def request_for(model: FittedModel, audience: Audience) -> Request:
-    request = _with_guests(model, audience)
+    request = _of_audience(model, audience)
     return request if audience.guests else _without_guests(request)
 
 
@@ -48,7 +53,7 @@ def _without_guests(request: Request) -> Request:
     return request._replace(names=request.names[kept], histories=request.histories.take(kept))
 
 
-def _with_guests(model: FittedModel, audience: Audience) -> Request:
+def _of_audience(model: FittedModel, audience: Audience) -> Request:
     train, (users, ratings, basket, baskets, _) = model.train, audience
     if (ratings is not None) + (basket is not None) + (baskets is not None) > 1:
         raise InputError("new histories are given either as ratings or as baskets. Leave one of them out.")
@@ -183,7 +188,7 @@ def _request(train: Ratings, names: np.ndarray, users: np.ndarray, rows: NewRows
     is_known = rows.item >= 0
     unknown = len(is_known) - int(np.count_nonzero(is_known))
     histories = Histories.with_new_rows(train, users, rows.take(is_known) if unknown else rows)
-    return Request(names, histories, True, unknown, int(train.user_counts[users[users >= 0]].sum()))
+    return Request(names, histories, marks_fallbacks=True, unknown_items=unknown, has_new_rows=True)
 
 
 def _refuse_if_ratings_are_needed(model: FittedModel) -> None:

@@ -12,7 +12,6 @@ from recexp.core import machine
 from recexp.core.errors import InputError, RunStoppedError
 from recexp.core.machine import usable_cores
 from recexp.core.text import in_a_sentence
-from recexp.data.dataset import Dataset
 from recexp.data.loading import load_unpruned
 from recexp.data.side import coverage, coverage_words
 from recexp.experiment.describing import manifest_of, write_test_rows
@@ -54,17 +53,9 @@ def plan_for(spec: Spec, observer: Observer) -> Plan:
     return plan
 
 
-def _counts(data: Dataset) -> str:
-    """Rows that are yet to be merged are called rows, because `init` and `fit` count them after merging."""
-    ratings = data.ratings
-    if data.repeats and data.pruning and not ratings.keeps_repeats:
-        return f"{len(ratings):,} rows, {ratings.n_users:,} users, {ratings.n_items:,} items"
-    return ratings.summary
-
-
 def _notes_on_data(plan: Plan) -> Iterator[str]:
     data, entries = plan.data, plan.spec.entries
-    yield f"{plan.title}: {_counts(data)}"
+    yield f"{plan.title}: {data.summary}"
     yield from data.notes
     for key, facts in coverage(data.ratings).items():
         yield coverage_words(key, facts)

@@ -176,3 +176,11 @@ def test_keeping_every_event_is_for_lists():
     log(0, 200, 0, 90).to_csv("log.csv", index=False)
     with pytest.raises(recexp.InputError, match="`duplicates: keep` is for lists"):
         recexp.run({"dataset": {"path": "log.csv", "duplicates": "keep"}, "algorithms": ["Mean"]})
+
+
+@pytest.mark.parametrize(("repeats", "counted"), [(0, "500 ratings,"), (50, "550 rows,")])
+def test_a_run_calls_them_rows_while_they_are_yet_to_be_merged(repeats, counted):
+    frame = random_frame(users=40, items=30, ratings=500)
+    pd.concat([frame, frame[:repeats]]).to_csv("log.csv", index=False)
+    Path("spec.yaml").write_text("dataset: log.csv\nsplit: temporal\nalgorithms: [Baseline]\n")
+    assert f"log.csv: {counted} 40 users" in cli("run", "spec.yaml").stderr

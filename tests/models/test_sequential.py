@@ -6,7 +6,8 @@ import pytest
 
 import recexp
 from recexp.models.autorank import tables
-from recexp.models.autorank.features import feature_names
+from recexp.models.autorank.examples import ExampleSet
+from recexp.models.autorank.network import Examples
 from tests.helpers import frame_of, random_ratings, sequences_in
 from tests.models.test_ranking import assert_lists_follow, ones
 
@@ -94,7 +95,6 @@ def test_autorank_learns_from_no_regression_that_only_a_part_of_the_rows_is_smal
     def features_with_limit(items):
         monkeypatch.setattr(tables, "LARGEST_INVERSE", items)
         model = recexp.algorithm("AutoRank", split="leave_out").fit(data)
-        assert model.features == feature_names(model.members)
         assert len(model.network.direct) == len(model.features)
         return model.features
 
@@ -106,3 +106,10 @@ def test_autorank_learns_from_no_regression_that_only_a_part_of_the_rows_is_smal
     data = recexp.load_ratings(pd.concat([frame, ends]), columns={"rating": None})
     assert "ridge forward from the latest item" in features_with_limit(data.n_items)
     assert "ridge forward from the latest item" not in features_with_limit(data.n_items - 1)
+
+
+def test_autorank_matches_the_features_of_its_inner_cuts_by_name():
+    two_candidates = np.array([[[1, 2, 3], [4, 5, 6]]], np.float32)
+    examples = Examples(two_candidates, is_real=np.ones((1, 2), bool), gains=np.array([[0.0, 1.0]]))
+    matched = ExampleSet(examples, ["a", "b", "c"]).with_features(["c", "missing", "a"])
+    assert matched.features.tolist() == [[[3, 0, 1], [6, 0, 4]]]

@@ -30,6 +30,17 @@ def test_leaving_out_guests_changes_no_other_list(log, name, with_new_rows):
     assert lists_in(model.recommend(guests=False, **arguments)) == customers
 
 
+def test_the_count_of_earlier_rows_is_of_the_users_who_get_a_list(log):
+    earlier, new = log[:600], log[600:]
+    model = fitted_on(earlier, "ItemKNN")
+    of_returning = earlier[earlier["session"].isin(new["session"])]
+    of_customers = of_returning[of_returning["user"] != ""]
+    assert len(of_customers) < len(of_returning)
+    assert model.recommend(ratings=new).attrs["earlier_ratings"] == len(of_returning)
+    assert model.recommend(ratings=new, guests=False).attrs["earlier_ratings"] == len(of_customers)
+    assert model.recommend().attrs["earlier_ratings"] == 0
+
+
 def test_the_command_leaves_out_guests_and_refuses_to_leave_out_everyone(log):
     model = fitted_on(log, "ItemKNN")
     recexp.save_model(model, Path("shop.model"))
